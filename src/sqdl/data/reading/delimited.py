@@ -1,0 +1,206 @@
+"""CSV, TSV and plain text.
+
+The standard library's parser is used because it alone reports a stray quote: Polars and Arrow
+take one as the start of a cell and swallow the rows that follow.
+"""
+
+import csv
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
+
+import polars as pl
+
+from sqdl.data.reading.columns import text_column
+from sqdl.data.reading.decoding import TextFile
+from sqdl.data.reading.header import SAMPLE_ROWS, Header, find_header
+from sqdl.data.reading.table import FAULT, Table, batches, string_series
+
+_DELIMITERS = ",\t;|"
+# A quote that is still open after this many characters is taken as a stray one.
+_MAX_CELL_CHARS = 10_000_000
+_MAX_LINES_OF_BROKEN_ROW = 50
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    delimiter: str
+    padded: bool = False  # a space follows each delimiter
+    width: int = 0  # 0 until the header is known
+
+    def rows(self, lines: Iterable[str]) -> Iterator[Row]:
+        """Parse as CSV, but read a line on its own where its quotes are not CSV quoting."""
+        csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARS))
+        unread = iter(lines)
+        again: Iterator[str] = iter(())
+        held: list[str] = []
+
+        def remembered() -> Iterator[str]:
+            for line in chain(again, unread):
+                held.append(line)
+                yield line
+
+        while True:
+            try:
+                for row in self._reader(remembered(), strict=True):
+                    if len(held) > 1 and self._are_whole_rows(held):
+                        raise csv.Error
+                    held.clear()
+                    yield row
+                return
+            except csv.Error:
+                yield self._parse_alone(held[0].rstrip("\n"))
+                again = iter([*held[1:], *again])
+                held.clear()
+
+    def _reader(
+        self, lines: Iterable[str], strict: bool = False, escape: str | None = None
+    ) -> Iterator[Row]:
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            skipinitialspace=self.padded,
+            strict=strict,
+            escapechar=escape,
+        )
+
+    def _are_whole_rows(self, lines: list[str]) -> bool:
+        """Two stray quotes can pair up. Posts hold commas, so only tabs give that away."""
+        tabs = min(lines[0].count("\t"), lines[-1].count("\t"))
+        return self.delimiter == "\t" and tabs >= max(self.width - 1, 1)
+
+    def _parse_alone(self, line: str) -> Row:
+        literal = [
+            cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+            for cell in line.split(self.delimiter)
+        ]
+        if len(literal) > self.width > 1 and len(line) < _MAX_CELL_CHARS:
+            # Some delimiters are inside quoted cells whose own quotes are escaped or bare.
+            lenient = next(self._reader([line], escape="\\"))
+            if len(lenient) == self.width:
+                return lenient
+        return literal
+
+
+def open_delimited(file: TextFile, text: str | None, may_be_plain: bool) -> Table:
+    with file.open() as stream:
+        lines = list(islice(stream, SAMPLE_ROWS))
+    declared = lines[0].strip('"\n').removeprefix("sep=") if "sep=" in lines[0][:5] else ""
+    if declared:
+        lines[0] = "\n"
+    layouts = [_Layout.of(lines, mark, text) for mark in declared[:1] or _DELIMITERS]
+    layout = max(layouts, key=lambda layout: layout.merit)
+    if may_be_plain and not layout.is_table:
+        return _open_plain(file)
+    header = layout.header
+    text_is_last = text_column(header.columns, text) == header.columns[-1]
+
+    def frames(wanted: list[str]) -> Iterator[pl.DataFrame]:
+        with file.open() as stream:
+            rows = islice(layout.dialect.rows(stream), header.first_data_row, None)
+            for batch in batches(_whole_rows(rows, layout)):
+                yield _frame(batch, layout, wanted, text_is_last)
+
+    return Table(header.columns, frames, file.notes + ([] if declared else header.notes))
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """The first lines of a file as one delimiter splits them."""
+
+    dialect: _Dialect
+    header: Header
+    header_cells: Row
+    regularity: float  # the share of rows as wide as the header
+
+    @classmethod
+    def of(cls, lines: list[str], delimiter: str, text: str | None) -> "_Layout":
+        rows = list(_Dialect(delimiter).rows(lines))
+        header = find_header(rows, text)
+        top = rows[max(header.first_data_row - 1, 0)]
+        width = len(header.columns)
+        padded = len(top) > 1 and all(cell.startswith(" ") for cell in top[1:])
+        dialect = _Dialect(delimiter, padded, width)
+        if padded:
+            rows = list(dialect.rows(lines))
+            header = find_header(rows, text)
+        data = [row for row in rows[header.first_data_row :] if row]
+        regular = sum(len(row) == width or row[width:] == [""] for row in data)
+        return cls(dialect, header, top, regular / max(len(data), 1))
+
+    @property
+    def merit(self) -> tuple[bool, float, int]:
+        width = self.dialect.width
+        return self.header.names_text, self.regularity if width > 1 else -1, width
+
+    @property
+    def is_table(self) -> bool:
+        """Prose has a space after its commas, and not the same number on every line."""
+        if self.dialect.width == 1:
+            return False
+        prose = self.dialect.delimiter != "\t" and any(
+            cell.startswith(" ") for cell in self.header_cells
+        )
+        return self.regularity >= (0.5 if self.header.names_text else 2 if prose else 0.9)
+
+
+def _whole_rows(rows: Iterable[Row], layout: _Layout) -> Iterator[Row]:
+    """Leave out blank lines, and rejoin a row that an unquoted line break split."""
+    width = layout.dialect.width
+    rejoin = layout.regularity >= 0.5  # elsewhere, short rows merely omit their empty cells
+    pieces: list[Row] = []
+    for row in rows:
+        if len(row) < 2 and not "".join(row).strip():
+            continue
+        if len(row) >= width or not rejoin:
+            if pieces:
+                yield from pieces
+                pieces.clear()
+            yield row
+            continue
+        pieces.append(row)
+        while len(joined := _join(pieces)) > width or len(pieces) > _MAX_LINES_OF_BROKEN_ROW:
+            yield pieces.pop(0)
+        if len(joined) == width:
+            yield joined
+            pieces.clear()
+    yield from pieces
+
+
+def _join(pieces: list[Row]) -> Row:
+    joined = pieces[0]
+    for first, *rest in pieces[1:]:
+        joined = [*joined[:-1], f"{joined[-1]}\n{first}", *rest]
+    return joined
+
+
+def _frame(rows: list[Row], layout: _Layout, wanted: list[str], text_is_last: bool) -> pl.DataFrame:
+    names, width = layout.header.columns, layout.dialect.width
+    faults: dict[int, str] = {}
+    if layout.header.first_data_row and layout.header_cells in rows:
+        faults = {i: "repeated header" for i, row in enumerate(rows) if row == layout.header_cells}
+    if max(map(len, rows)) > width:
+        for index, row in enumerate(rows):
+            if "".join(row[width:]).strip():
+                if text_is_last:
+                    row[width - 1] = layout.dialect.delimiter.join(row[width - 1 :])
+                else:
+                    faults[index] = "more fields than the header"
+            del row[width:]
+    cells = dict(zip(names, zip_longest(*rows), strict=False))
+    absent = [None] * len(rows)
+    series = [string_series(name, cells.get(name, absent)) for name in wanted]
+    if faults:
+        series.append(string_series(FAULT, [faults.get(index) for index in range(len(rows))]))
+    return pl.DataFrame(series)
+
+
+def _open_plain(file: TextFile) -> Table:
+    def frames(wanted: list[str]) -> Iterator[pl.DataFrame]:
+        with file.open() as stream:
+            while lines := stream.readlines(1 << 20):
+                yield string_series("text", lines).str.strip_suffix("\n").to_frame()
+
+    return Table(["text"], frames, file.notes)

@@ -1,0 +1,47 @@
+"""What the user says about an input."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from sqdl.errors import SqdlError, require_choice
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Column names match ignoring case and stray spaces; None finds the obvious column."""
+
+    text: str | None = None
+    label: str | None = None
+    time: str | None = None
+    by: tuple[str, ...] = ()
+    want_label: bool = False
+    want_time: bool = False
+    labels: Mapping[str, str | None] = field(default_factory=dict)  # new names; None drops
+    timezone: str = "UTC"  # of times that state none, and of the output
+    date_order: str | None = None
+    encoding: str | None = None
+    drop_duplicates: bool = False
+    drop_retweets: bool = False
+    keep_columns: bool = False
+    option_style: str = "--{}"  # how messages spell an option: "--{}", "data.{}=" or "{}="
+
+    def __post_init__(self) -> None:
+        if self.date_order is not None:
+            require_choice(self.spell("date_order").rstrip("="), self.date_order, ("dmy", "mdy"))
+        try:
+            pl.select(pl.datetime(2000, 1, 1).dt.convert_time_zone(self.timezone))
+        except (pl.exceptions.PolarsError, TypeError):
+            raise SqdlError(
+                f"'{self.timezone}' is not a time zone. "
+                f"Give an IANA name, such as {self.spell('timezone', 'Europe/Paris')}."
+            ) from None
+
+    def spell(self, option: str, value: str = "") -> str:
+        """An option as this user would type it."""
+        if self.option_style.startswith("--"):
+            return f"{self.option_style.format(option.replace('_', '-'))} {value}".rstrip()
+        if option == "by" and self.option_style.startswith("data."):
+            option = "group"
+        return self.option_style.format(option) + value

@@ -1,0 +1,32 @@
+"""Cut time into calendar periods."""
+
+import re
+
+import polars as pl
+
+from sqdl.errors import SqdlError
+
+_UNITS = {
+    **dict.fromkeys(("h", "hour", "hourly"), "h"),
+    **dict.fromkeys(("d", "day", "daily"), "d"),
+    **dict.fromkeys(("w", "week", "weekly"), "w"),
+    **dict.fromkeys(("mo", "month", "monthly"), "mo"),
+    **dict.fromkeys(("q", "quarter", "quarterly"), "q"),
+    **dict.fromkeys(("y", "year", "yearly"), "y"),
+}
+
+
+def period_start(time: pl.Expr, every: str) -> pl.Expr:
+    """The start of each time's period on the calendar of its zone. Weeks start on Monday."""
+    match = re.fullmatch(r"([1-9][0-9]{0,2})? *([a-z]+?)s?", every.strip().lower())
+    if match and match[2] == "m":
+        raise SqdlError(
+            f"The period '{every}' could mean minutes or months. For months, write "
+            f"{match[1] or 1}mo. The shortest period is 1h."
+        )
+    if not match or match[2] not in _UNITS:
+        raise SqdlError(
+            f"'{every}' is not a period. Give hours, days, weeks or months, "
+            "as in 1h, 6h, 1d, 1w, 1mo or 3mo."
+        )
+    return time.dt.truncate(f"{match[1] or 1}{_UNITS[match[2]]}")

@@ -1,0 +1,68 @@
+"""The shape that every format is brought into."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TypeVar
+
+import polars as pl
+
+from sqdl.errors import SqdlError
+
+# A frame's optional column that says why a row could not be read. Such rows keep their place,
+# so that later rows keep their numbers.
+FAULT = "\0fault"
+
+# Python objects are handed to Polars in small batches, before the garbage collector sees them.
+_BATCH_ROWS = 500
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[str]
+    frames: Callable[[list[str]], Iterator[pl.DataFrame]]  # a new pass over the named columns
+    notes: list[str] = field(default_factory=list)
+
+
+def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, _BATCH_ROWS)):
+        yield batch
+
+
+def rechunk(frames: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
+    """The same rows in frames of exactly `rows`, but for the last."""
+    held: list[pl.DataFrame] = []
+    height = 0
+    for frame in frames:
+        held.append(frame)
+        height += frame.height
+        while height >= rows:
+            joined = pl.concat(held, how="diagonal")
+            yield joined.head(rows).rechunk()
+            held, height = [joined.slice(rows)], height - rows
+    if height:
+        yield pl.concat(held, how="diagonal", rechunk=True)
+
+
+def string_series(name: str, cells: Sequence[str | None]) -> pl.Series:
+    try:
+        return pl.Series(name, cells, pl.String)
+    except UnicodeEncodeError:  # half an emoji, left by a tool that cut the post
+        whole = [cell and cell.encode(errors="replace").decode() for cell in cells]
+        return pl.Series(name, whole, pl.String)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """A column of any plain type as the strings that a CSV file would hold."""
+    if column.dtype.is_float():  # pandas turns whole numbers into floats when one is missing
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    try:
+        return column.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise SqdlError(
+            f"Column '{column.name}' holds {column.dtype} values. "
+            "Convert it to text, numbers or times."
+        ) from None

@@ -1,0 +1,140 @@
+"""Read times as X, ISO 8601, epochs and spreadsheets write them."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from sqdl.data.reading.options import ReadOptions
+from sqdl.errors import SqdlError
+
+_SECOND = 1_000_000
+_DAY = 86_400 * _SECOND
+_SPREADSHEET_DAY_OF_1970 = 25_569
+_ZONE_HOURS = {
+    **{"": 0, "Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "JST": 9},
+    **{"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
+}
+
+# Any time is a date, around or before an optional clock and zone. Taking the clock out leaves
+# few distinct dates, so many date formats can be tried at little cost.
+_PARTS = (
+    r"^(?<date>[^:]*?)(?:[ T](?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])"
+    r"(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))? ?(?:(?<half>[AP])\.?M\.?)?"
+    r" ?(?<zone>[A-Z]*) ?(?:(?<zone_hour>[+-][0-9]{1,2}):?(?<zone_minute>[0-9]{2})?)?"
+    r"(?<year> [0-9]{4})?(?: ?[(\[].*| UTC)?)?$"
+)
+_WEEKDAY = r"^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*"
+# A two-digit year after dashes is left out: `24-03-01` may well start with the year.
+_DAY_AND_MONTH = r"^\s*([0-9]{1,2})(?:[/.] ?([0-9]{1,2})[/.] ?[0-9]{2}|-([0-9]{1,2})-[0-9]{4})"
+_DATE_FORMATS = ("%Y %m %d", "%B %d %Y", "%d %B %Y", "%Y %B %d", "%d %B %y")
+_ORDERED_FORMATS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
+
+
+def needs_date_order(times: pl.Series) -> bool:
+    return bool(times.str.contains(_DAY_AND_MONTH).any())
+
+
+def find_date_order(chunks: Iterable[pl.Series], options: ReadOptions) -> str:
+    """Whether day or month comes first, from a whole column: its last row may settle it."""
+    examples: dict[str, str] = {}
+    for times in chunks:
+        parts = times.str.extract_groups(_DAY_AND_MONTH).struct.unnest().cast(pl.Int8)
+        first, second = parts["1"], parts["2"].fill_null(parts["3"])
+        for kind, shows in {
+            "dmy": (first > 12) & (second <= 12),
+            "mdy": (second > 12) & (first <= 12),
+            "either": (first != second) & (first <= 12) & (second <= 12),
+        }.items():
+            if shows.any():
+                examples.setdefault(kind, times.filter(shows)[0])
+    if "dmy" in examples and "mdy" in examples:
+        raise SqdlError(
+            f"The times mix day-first ('{examples['dmy']}') and month-first "
+            f"('{examples['mdy']}') dates. Write them all as year-month-day."
+        )
+    if list(examples) == ["either"]:
+        raise SqdlError(
+            f"The date '{examples['either']}' could be day-first or month-first, and no row "
+            f"settles it. Add {options.spell('date_order', 'dmy')} "
+            f"or {options.spell('date_order', 'mdy')}."
+        )
+    return "mdy" if "mdy" in examples else "dmy"
+
+
+def parse_times(times: pl.Series, timezone: str, date_order: str | None) -> pl.Series:
+    """Times in `timezone`, with null for what cannot be read."""
+    tidy = times.str.to_uppercase().str.replace_all(r"\s{2,}|[\s&&[^ ]]", " ")
+    parts = tidy.str.extract_groups(_PARTS).struct.unnest()
+    written = parts["date"] + parts["year"].fill_null("")
+    parts = parts.with_columns(
+        date=_dates(written, date_order), number=times.cast(pl.Float64, strict=False)
+    )
+    wall, offset = _wall_clock(), _zone_offset()
+    stated = (pl.col("zone").fill_null("") != "") | pl.col("zone_hour").is_not_null()
+    instant = pl.coalesce(pl.when(stated).then(wall - offset), _epoch())
+    local = pl.coalesce(pl.when(~stated).then(wall), _spreadsheet_day()).cast(pl.Datetime("us"))
+    return parts.select(
+        time=pl.coalesce(
+            instant.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(timezone),
+            _in_zone(local, timezone),
+            _in_zone(local + pl.duration(hours=1), timezone),  # the hour that clocks skip
+        )
+    ).to_series()
+
+
+def _in_zone(local: pl.Expr, timezone: str) -> pl.Expr:
+    return local.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null")
+
+
+def _dates(written: pl.Series, date_order: str | None) -> pl.Series:
+    distinct = written.unique().drop_nulls()
+    text = pl.col("written")
+    words = (
+        text.str.replace(_WEEKDAY, "")
+        .str.replace(r"^([0-9]{4})([0-9]{2})([0-9]{2})$", "$1 $2 $3")
+        .str.replace(r"([0-9])(?:ST|ND|RD|TH)\b", "$1")
+        .str.replace(r"\bSEPT\b", "SEP")
+        .str.replace_all(r"(?:\bAT\b|[\s,./-])+", " ")
+        .str.strip_chars()
+    )
+    attempts = [words.str.to_date(form, strict=False) for form in _DATE_FORMATS] + [
+        pl.when(text.str.contains(_DAY_AND_MONTH)).then(words.str.to_date(form, strict=False))
+        for form in _ORDERED_FORMATS.get(date_order or "", ())
+    ]
+    # `%Y` also takes `03` as the year 3.
+    dates = pl.coalesce(pl.when(d.dt.year().is_between(1900, 2200)).then(d) for d in attempts)
+    parsed = distinct.to_frame("written").select(dates).to_series()
+    return written.replace_strict(distinct, parsed, default=None, return_dtype=pl.Date)
+
+
+def _wall_clock() -> pl.Expr:
+    """Microseconds from 1970 to the date and clock as written."""
+    hour, minute, second = (
+        pl.col(part).cast(pl.Float64).fill_null(0) for part in ("hour", "minute", "second")
+    )
+    afternoon = 12 * (pl.col("half") == "P").cast(pl.Int8)
+    seconds = (hour % 12 + afternoon).fill_null(hour) * 3600 + minute * 60 + second
+    clock = pl.when(hour <= 24).then((seconds * _SECOND).round().cast(pl.Int64))
+    return pl.col("date").cast(pl.Int64) * _DAY + clock
+
+
+def _zone_offset() -> pl.Expr:
+    """Microseconds ahead of UTC; null for an unknown abbreviation."""
+    named = pl.col("zone").replace_strict(_ZONE_HOURS, default=None, return_dtype=pl.Int64) * 60
+    hours, minutes = pl.col("zone_hour"), pl.col("zone_minute").cast(pl.Int64).fill_null(0)
+    sign = pl.when(hours.str.starts_with("-")).then(-1).otherwise(1)
+    numeric = sign * (hours.cast(pl.Int64).abs() * 60 + minutes)
+    return (named + numeric.fill_null(0)) * 60 * _SECOND
+
+
+def _epoch() -> pl.Expr:
+    """Seconds to nanoseconds since 1970: between 1973 and 2100, the size tells the unit."""
+    seconds = [pl.col("number") / per_second for per_second in (1, 1e3, 1e6, 1e9)]
+    plausible = pl.coalesce(pl.when(s.is_between(1e8, 4.1e9)).then(s) for s in seconds)
+    return (plausible * _SECOND).round().cast(pl.Int64)
+
+
+def _spreadsheet_day() -> pl.Expr:
+    days = pl.col("number") - _SPREADSHEET_DAY_OF_1970
+    seconds = pl.when(days.is_between(0, 47_500)).then((days * 86_400).round())
+    return seconds.cast(pl.Int64) * _SECOND
