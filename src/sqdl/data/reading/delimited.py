@@ -6,7 +6,8 @@ take one as the start of a cell and swallow the rows that follow.
 
 import csv
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, islice, zip_longest
 
 import polars as pl
@@ -14,12 +15,11 @@ import polars as pl
 from sqdl.data.reading.columns import text_column
 from sqdl.data.reading.decoding import TextFile
 from sqdl.data.reading.header import SAMPLE_ROWS, Header, find_header
-from sqdl.data.reading.table import FAULT, Table, batches, string_series
+from sqdl.data.reading.table import FAULT, SHORT, Table, batches, string_series
 
 _DELIMITERS = ",\t;|"
 # A quote that is still open after this many characters is taken as a stray one.
 _MAX_CELL_CHARS = 10_000_000
-_MAX_LINES_OF_BROKEN_ROW = 50
 
 Row = list[str]
 
@@ -95,12 +95,12 @@ def open_delimited(file: TextFile, text: str | None, may_be_plain: bool) -> Tabl
     if may_be_plain and not layout.is_table:
         return _open_plain(file)
     header = layout.header
-    text_is_last = text_column(header.columns, text) == header.columns[-1]
+    text_is_last = [text_column(header.columns, text)] == header.columns[-1:]
 
     def frames(wanted: list[str]) -> Iterator[pl.DataFrame]:
         with file.open() as stream:
             rows = islice(layout.dialect.rows(stream), header.first_data_row, None)
-            for batch in batches(_whole_rows(rows, layout)):
+            for batch in batches(row for row in rows if len(row) > 1 or "".join(row).strip()):
                 yield _frame(batch, layout, wanted, text_is_last)
 
     return Table(header.columns, frames, file.notes + ([] if declared else header.notes))
@@ -120,15 +120,23 @@ class _Layout:
         rows = list(_Dialect(delimiter).rows(lines))
         header = find_header(rows, text)
         top = rows[max(header.first_data_row - 1, 0)]
-        width = len(header.columns)
         padded = len(top) > 1 and all(cell.startswith(" ") for cell in top[1:])
-        dialect = _Dialect(delimiter, padded, width)
-        if padded:
-            rows = list(dialect.rows(lines))
-            header = find_header(rows, text)
+        dialect = _Dialect(delimiter, padded, len(header.columns))
+        rows = list(dialect.rows(lines))  # again, now that the header tells how quotes pair up
+        header = find_header(rows, text)
+        width = len(header.columns)
         data = [row for row in rows[header.first_data_row :] if row]
-        regular = sum(len(row) == width or row[width:] == [""] for row in data)
-        return cls(dialect, header, top, regular / max(len(data), 1))
+        # A trailing delimiter, on this row or on the header, does not count.
+        regular = sum(
+            len(row) - (row[-1] == "") == width - (top[-1:] == [""]) or len(row) == width
+            for row in data
+        )
+        return cls(replace(dialect, width=width), header, top, regular / max(len(data), 1))
+
+    @cached_property
+    def named_width(self) -> int:
+        """The width without the empty cell that a trailing delimiter makes."""
+        return self.dialect.width - (self.header_cells[-1:] == [""])
 
     @property
     def merit(self) -> tuple[bool, float, int]:
@@ -140,40 +148,12 @@ class _Layout:
         """Prose has a space after its commas, and not the same number on every line."""
         if self.dialect.width == 1:
             return False
-        prose = self.dialect.delimiter != "\t" and any(
-            cell.startswith(" ") for cell in self.header_cells
-        )
-        return self.regularity >= (0.5 if self.header.names_text else 2 if prose else 0.9)
-
-
-def _whole_rows(rows: Iterable[Row], layout: _Layout) -> Iterator[Row]:
-    """Leave out blank lines, and rejoin a row that an unquoted line break split."""
-    width = layout.dialect.width
-    rejoin = layout.regularity >= 0.5  # elsewhere, short rows merely omit their empty cells
-    pieces: list[Row] = []
-    for row in rows:
-        if len(row) < 2 and not "".join(row).strip():
-            continue
-        if len(row) >= width or not rejoin:
-            if pieces:
-                yield from pieces
-                pieces.clear()
-            yield row
-            continue
-        pieces.append(row)
-        while len(joined := _join(pieces)) > width or len(pieces) > _MAX_LINES_OF_BROKEN_ROW:
-            yield pieces.pop(0)
-        if len(joined) == width:
-            yield joined
-            pieces.clear()
-    yield from pieces
-
-
-def _join(pieces: list[Row]) -> Row:
-    joined = pieces[0]
-    for first, *rest in pieces[1:]:
-        joined = [*joined[:-1], f"{joined[-1]}\n{first}", *rest]
-    return joined
+        prose = any(cell.startswith(" ") for cell in self.header_cells)
+        if self.header.names_text:
+            return self.regularity >= 0.5 or not prose
+        if self.dialect.delimiter == "\t":
+            return self.regularity >= 0.5
+        return self.regularity >= 0.9 and not prose
 
 
 def _frame(rows: list[Row], layout: _Layout, wanted: list[str], text_is_last: bool) -> pl.DataFrame:
@@ -192,6 +172,8 @@ def _frame(rows: list[Row], layout: _Layout, wanted: list[str], text_is_last: bo
     cells = dict(zip(names, zip_longest(*rows), strict=False))
     absent = [None] * len(rows)
     series = [string_series(name, cells.get(name, absent)) for name in wanted]
+    if min(map(len, rows)) < layout.named_width:
+        series.append(pl.Series(SHORT, [len(row) < layout.named_width for row in rows]))
     if faults:
         series.append(string_series(FAULT, [faults.get(index) for index in range(len(rows))]))
     return pl.DataFrame(series)

@@ -32,11 +32,14 @@ def find_header(rows: Sequence[Row], text: str | None) -> Header:
         if text_column(row, text) and _only_titles(filled[:index], filled[index])
     ]
     if named:
-        index = max(named, key=lambda index: filled[index])
+        fullest = max(filled[index] for index in named)
+        index = next(index for index in named if 2 * filled[index] >= fullest)
         return Header(distinct_names(rows[index]), index + 1, names_text=True)
     if text and re.fullmatch(r"column_\d+", text):
-        widths = [len(row) for row in rows]
-        return Header(distinct_names([""] * max(widths, key=widths.count)), 0, names_text=False)
+        widths = [len(row) for row in rows if row]
+        return Header(
+            distinct_names([""] * max(widths, key=widths.count, default=0)), 0, names_text=False
+        )
     index = next(index for index, count in enumerate(filled) if 2 * count >= max(filled))
     return Header(distinct_names(rows[index]), index + 1, names_text=False)
 

@@ -12,7 +12,7 @@ from sqdl.data.reading.columns import find_column, match_column
 from sqdl.data.reading.labels import Renamer, merge_spellings
 from sqdl.data.reading.options import ReadOptions
 from sqdl.data.reading.sources import open_source
-from sqdl.data.reading.table import FAULT, as_text, rechunk
+from sqdl.data.reading.table import FAULT, SHORT, as_text, rechunk
 from sqdl.data.reading.tally import Tally
 from sqdl.data.reading.times import find_date_order, needs_date_order, parse_times
 from sqdl.errors import SqdlError, suggest
@@ -57,6 +57,8 @@ class PostReader:
                 + [raw[name].alias(f"source:{name}") for name in kept]
             )
             self.tally.read += raw.height
+            if SHORT in raw.columns:
+                self.tally.short += int(raw[SHORT].sum())
             if FAULT in raw.columns:
                 self.tally.skipped.update(raw[FAULT].drop_nulls())
                 posts = posts.filter(raw[FAULT].is_null())
@@ -122,8 +124,8 @@ class PostReader:
         groups = [name for name in self._origins if name.startswith("by:")]
         posts = self._skip(posts, text.is_null(), "no text")
         posts = posts.with_columns(
-            text.str.head(MAX_POST_CHARS),
-            *(pl.col(name).str.normalize("NFC").fill_null("") for name in groups),
+            _plain(text.str.head(MAX_POST_CHARS)),
+            *(_plain(pl.col(name)).fill_null("") for name in groups),
             was_cut=text.str.len_chars() > MAX_POST_CHARS,
         )
         if options.want_label:
@@ -155,7 +157,11 @@ class PostReader:
             origin = self._origins["time"]
             column = (_trimmed(raw[origin]) for raw in self._raw_chunks([origin]))
             self._date_order = find_date_order(column, self._options)
-        return parse_times(times, self._options.timezone, self._date_order)
+        parsed = parse_times(times, self._options.timezone, self._date_order)
+        if parsed.has_nulls() and "unreadable time" not in self.tally.skipped:
+            example = times.filter(parsed.is_null())[0]
+            self.tally.notes.append(f"first unreadable time: {example[:40]!r}")
+        return parsed
 
 
 class _SeenPosts:
@@ -175,6 +181,14 @@ class _SeenPosts:
 
 def _trimmed(column: pl.Series) -> pl.Series:
     return as_text(column).str.strip_chars().replace("", None)
+
+
+def _plain(cell: pl.Expr) -> pl.Expr:
+    """Without differences that nobody can see: split accents and no-break spaces."""
+    # Normalising is slow, so it sees only the cells with a combining mark or Hangul letter.
+    split = pl.when(cell.str.contains("[\u0300-\u036f\u0653-\u0655\u1100-\u11ff\u3099\u309a]"))
+    composed = pl.coalesce(split.then(cell).str.normalize("NFC"), cell)
+    return composed.str.replace_all("\xa0", " ", literal=True)
 
 
 def _count(cell: pl.Expr) -> pl.Expr:

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import polars as pl
 
-from sqdl.data.reading.columns import find_column
+from sqdl.data.reading.columns import distinct_names, text_column
 from sqdl.data.reading.decoding import TextFile
 from sqdl.data.reading.table import FAULT, Table, batches, string_series
 from sqdl.errors import SqdlError
@@ -25,13 +25,14 @@ _decode = json.JSONDecoder(
 ).decode
 
 
-def open_json(file: TextFile) -> Table:
+def open_json(file: TextFile, text: str | None) -> Table:
     with file.open() as stream:
-        lines = iter(lambda: stream.readline(MAX_JSON_CHARS + 1), "")
-        first = next(line for line in lines if line.strip())
-        if len(first) <= MAX_JSON_CHARS and _line_value(first) is not _INVALID:
-            return open_records(lambda: _line_records(file), file.notes)
-        document = first + stream.read(MAX_JSON_CHARS + 1 - len(first))
+        lines = filter(str.strip, iter(lambda: stream.readline(MAX_JSON_CHARS + 1), ""))
+        first, second = next(lines), next(lines, "")
+        if second and _line_value(first) is not _INVALID:
+            return open_records(lambda: _posts(_line_values(file), text), file.notes)
+    with file.open() as stream:
+        document = stream.read(MAX_JSON_CHARS + 1)
     if len(document) > MAX_JSON_CHARS:
         raise SqdlError(
             f"{file.path} is one JSON document of over {MAX_JSON_CHARS:,} characters. "
@@ -41,7 +42,9 @@ def open_json(file: TextFile) -> Table:
         value = _decode(document)
     except (ValueError, RecursionError) as error:
         raise SqdlError(f"{file.path} is not valid JSON: {error}.") from None
-    return open_records(lambda: _posts(value), file.notes)
+    return open_records(
+        lambda: _posts(value if isinstance(value, list) else [value], text), file.notes
+    )
 
 
 def open_list(items: Iterable[Any]) -> Table:
@@ -64,9 +67,9 @@ def open_records(records: Callable[[], Iterable[Record]], notes: list[str]) -> T
     return Table(list(columns), frames, notes)
 
 
-def _line_records(file: TextFile) -> Iterator[Record]:
+def _line_values(file: TextFile) -> Iterator[Any]:
     with file.open() as stream:
-        yield from chain.from_iterable(_posts(_line_value(line)) for line in stream if line.strip())
+        yield from map(_line_value, filter(str.strip, stream))
 
 
 def _line_value(line: str) -> Any:
@@ -76,20 +79,19 @@ def _line_value(line: str) -> Any:
         return _INVALID
 
 
-def _posts(value: Any) -> Iterator[Record]:
-    """The posts in a JSON value: itself, its items, or what it wraps."""
-    if isinstance(value, list):
-        for item in value:
-            yield from _posts(item)
-    elif not isinstance(value, dict):
-        yield _record(value)
-    elif isinstance(value.get("text"), str) or (inner := _unwrap(value)) is None:
-        yield _record(_with_whole_text(value))
-    else:
-        yield from _posts(inner)
+def _posts(values: Iterable[Any], text: str | None) -> Iterator[Record]:
+    """The posts in JSON values: each value itself, or what it wraps."""
+    for value in values:
+        if not isinstance(value, dict):
+            is_page = isinstance(value, list) and all(isinstance(item, dict) for item in value)
+            yield from _posts(value, text) if is_page else [_record(value)]
+        elif isinstance(value.get(text or "text"), str) or (inner := _unwrap(value, text)) is None:
+            yield _with_whole_text(value)
+        else:
+            yield from _posts(inner if isinstance(inner, list) else [inner], text)
 
 
-def _unwrap(value: Record) -> Any:
+def _unwrap(value: Record, text: str | None) -> Any:
     """The content of a page of results or of a table stored by column; None for a post."""
     nested = {key: item for key, item in value.items() if isinstance(item, list | dict)}
     if not nested:
@@ -97,7 +99,7 @@ def _unwrap(value: Record) -> Any:
     if "columns" in nested and "data" in nested:  # pandas' `split`
         return [dict(zip(value["columns"], row, strict=False)) for row in value["data"]]
     for key in ("data", "statuses", "tweets", "tweet", "posts", "results", "items", "records"):
-        if key in nested and (len(value) == 1 or not _has_text(value)):
+        if key in nested and not text_column([k for k in value if k not in nested], text):
             return nested[key]
     if isinstance(meta := value.get("meta"), dict) and meta.get("result_count") == "0":
         return []
@@ -105,26 +107,24 @@ def _unwrap(value: Record) -> Any:
     if len(nested) == len(value) and len(set(map(len, columns))) == 1:
         if len(value) == 1 and any(isinstance(cell, dict) for cell in columns[0]):
             return columns[0]
-        if find_column(list(value), "text") or all(
+        if text_column(list(value), text) or all(
             isinstance(item, list) or all(map(str.isdigit, item)) for item in nested.values()
         ):
             return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
     return None
 
 
-def _has_text(value: Record) -> bool:
-    return bool(find_column([key for key in value if isinstance(value[key], str)], "text"))
-
-
 def _with_whole_text(post: Record) -> Record:
     """X cuts `text` short and keeps the whole of a long post in another field."""
     for holder, key in (("note_tweet", "text"), ("extended_tweet", "full_text")):
         if isinstance(long_form := post.get(holder), dict) and long_form.get(key):
-            return {**post, "text": long_form[key]}
+            return {**post, "full_text" if "full_text" in post else "text": long_form[key]}
     return post
 
 
 def _record(item: Any) -> Record:
+    if isinstance(item, list | tuple):
+        return dict(zip(distinct_names([""] * len(item)), item, strict=True))
     return item if isinstance(item, dict) else {"text": item}
 
 

@@ -47,10 +47,10 @@ def read_table(path: str | Path, encoding: str | None = None) -> pl.DataFrame:
     empty = pl.DataFrame(schema=dict.fromkeys([*table.columns, FAULT], pl.String))
     frames = [pl.DataFrame(list(map(as_text, frame))) for frame in table.frames(table.columns)]
     whole = pl.concat([empty, *frames], how="diagonal")
-    faults = whole.drop_in_place(FAULT)
+    faults = whole[FAULT]
     if (rows := faults.is_not_null().arg_true()).len():
         raise SqdlError(f"Correct data row {rows[0] + 1} of {path}: {faults[rows[0]]}.")
-    return whole.select(pl.all().replace("", None))
+    return whole[table.columns].select(pl.all().replace("", None))
 
 
 def expand_paths(paths: Iterable[str | Path]) -> list[Path]:
@@ -101,5 +101,5 @@ def _open_file(path: Path, options: ReadOptions) -> Table:
             f"add {options.spell('encoding', 'utf-16-le')}."
         )
     if _suffix(path) in _JSON or re.match(r'(\[\s*)?\{\s*"', start):
-        return open_json(file)
+        return open_json(file, options.text)
     return open_delimited(file, options.text, may_be_plain=_suffix(path) not in _DELIMITED)

@@ -12,6 +12,8 @@ from sqdl.errors import SqdlError
 # A frame's optional column that says why a row could not be read. Such rows keep their place,
 # so that later rows keep their numbers.
 FAULT = "\0fault"
+# Another marks rows that end early: empty last cells were left out, or a line break split a row.
+SHORT = "\0short"
 
 # Python objects are handed to Polars in small batches, before the garbage collector sees them.
 _BATCH_ROWS = 500

@@ -12,10 +12,11 @@ class Tally:
     used: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     truncated: int = 0
+    short: int = 0  # rows that end before the header does
     notes: list[str] = field(default_factory=list)  # what the reader decided on its own
 
     def restart(self, notes: list[str]) -> None:
-        self.read = self.used = self.truncated = 0
+        self.read = self.used = self.truncated = self.short = 0
         self.skipped, self.notes = Counter(), list(notes)
 
     def __str__(self) -> str:
@@ -23,5 +24,7 @@ class Tally:
         if self.skipped:
             reasons = ", ".join(f"{why}: {n:,}" for why, n in self.skipped.most_common())
             line += f", {self.skipped.total():,} skipped ({reasons})"
-        cut = [f"long posts cut: {self.truncated:,}"] if self.truncated else []
-        return "; ".join([line, *cut, *self.notes])
+        counts = {"long posts cut": self.truncated, "rows shorter than the header": self.short}
+        return "; ".join(
+            [line, *(f"{what}: {n:,}" for what, n in counts.items() if n), *self.notes]
+        )

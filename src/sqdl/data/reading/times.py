@@ -67,7 +67,8 @@ def parse_times(times: pl.Series, timezone: str, date_order: str | None) -> pl.S
     parts = tidy.str.extract_groups(_PARTS).struct.unnest()
     written = parts["date"] + parts["year"].fill_null("")
     parts = parts.with_columns(
-        date=_dates(written, date_order), number=times.cast(pl.Float64, strict=False)
+        date=_dates(written, date_order),
+        number=times.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False),
     )
     wall, offset = _wall_clock(), _zone_offset()
     stated = (pl.col("zone").fill_null("") != "") | pl.col("zone_hour").is_not_null()
@@ -94,7 +95,7 @@ def _dates(written: pl.Series, date_order: str | None) -> pl.Series:
         .str.replace(r"^([0-9]{4})([0-9]{2})([0-9]{2})$", "$1 $2 $3")
         .str.replace(r"([0-9])(?:ST|ND|RD|TH)\b", "$1")
         .str.replace(r"\bSEPT\b", "SEP")
-        .str.replace_all(r"(?:\bAT\b|[\s,./-])+", " ")
+        .str.replace_all(r"(?:\bAT\b|[\s,./·-])+", " ")
         .str.strip_chars()
     )
     attempts = [words.str.to_date(form, strict=False) for form in _DATE_FORMATS] + [
@@ -128,9 +129,9 @@ def _zone_offset() -> pl.Expr:
 
 
 def _epoch() -> pl.Expr:
-    """Seconds to nanoseconds since 1970: between 1973 and 2100, the size tells the unit."""
+    """Seconds to nanoseconds since 1970: between 1980 and 2100, the size tells the unit."""
     seconds = [pl.col("number") / per_second for per_second in (1, 1e3, 1e6, 1e9)]
-    plausible = pl.coalesce(pl.when(s.is_between(1e8, 4.1e9)).then(s) for s in seconds)
+    plausible = pl.coalesce(pl.when(s.is_between(3.2e8, 4.1e9)).then(s) for s in seconds)
     return (plausible * _SECOND).round().cast(pl.Int64)
 
 

@@ -1,0 +1,113 @@
+"""Times and periods."""
+
+import polars as pl
+import pytest
+
+from sqdl.data.reading import PostReader, ReadOptions, period_start
+from sqdl.errors import SqdlError
+
+
+def reader(times, **options):
+    frame = pl.DataFrame({"text": "a", "time": times})
+    return PostReader(frame, ReadOptions(want_time=True, **options), chunk_rows=20)
+
+
+def written(times):
+    return times.dt.to_string("%F %R%z").to_list()
+
+
+def read(times, **options):
+    return written(reader(times, **options).read()["time"])
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "2024-03-14T15:30:00.000Z",
+        "2024-03-14 15:30",
+        "2024-03-14 07:30:00 -0800",
+        "2024-03-14T21:00:00+05:30",
+        "2024-03-14T15:00:00-00:30",
+        "2024-03-14 16:30:00+01",
+        "2024-03-14 15:30:00 +0000 UTC",
+        "Thu Mar 14 15:30:00 +0000 2024",
+        "Thu Mar 14 08:30:00 PDT 2024",
+        "Thu, 14 Mar 2024 15:30:00 GMT",
+        "Thu Mar 14 2024 16:30:00 GMT+0100 (Central European Standard Time)",
+        "March 14th, 2024 at 3:30\u202fpm",
+        "14-Mar-24 15:30",
+        "2024/03/14 15:30",
+        "14.03.2024 15:30",
+        "3/14/24 3:30 PM",
+        "45365.6458333",
+        1710430200,
+        1710430200.0,
+        1710430200000,
+        1710430200000000000,
+    ],
+)
+def test_spellings_of_one_instant(time):
+    assert read([time]) == ["2024-03-14 15:30+0000"]
+
+
+def test_midnight_noon_and_bare_dates():
+    times = ["2024-03-14 12:05 AM", "2024-03-14 12:05 PM", "2024-03-14", "20240314"]
+    assert [time[11:16] for time in read(times)] == ["00:05", "12:05", "00:00", "00:00"]
+
+
+def test_unreadable_times_are_counted():
+    bad = ["soon", "2024-02-30", "2024", "24-03-01", "2024-03-14 10:00 XYZ", "2024-03-14 25:00"]
+    posts = reader(["2024-03-14", "", *bad, "202403141530", "inf"])
+    assert posts.read().height == 1
+    assert posts.tally.skipped == {"no time": 1, "unreadable time": 8}
+    assert "'soon'" in str(posts.tally)
+
+
+def test_times_without_a_zone_are_local_also_when_clocks_change():
+    times = ["2024-07-01 12:00", "2024-07-01 12:00Z", "2024-03-31 02:30", "2024-10-27 02:30"]
+    assert read(times, timezone="Europe/Paris") == [
+        "2024-07-01 12:00+0200",
+        "2024-07-01 14:00+0200",
+        "2024-03-31 03:30+0200",
+        "2024-10-27 02:30+0200",
+    ]
+
+
+@pytest.mark.parametrize(("last", "first"), [("13/02/2024", "02-01"), ("02/13/2024", "01-02")])
+def test_a_late_row_settles_day_and_month(last, first):
+    assert read(["01/02/2024"] * 50 + [last])[0] == f"2024-{first} 00:00+0000"
+
+
+def test_day_and_month_are_never_guessed():
+    with pytest.raises(SqdlError, match="--date-order dmy"):
+        read(["01/02/2024"])
+    with pytest.raises(SqdlError, match="mix"):
+        read(["13/02/2024", "02/13/2024"])
+    assert read(["01/02/2024"], date_order="mdy") == ["2024-01-02 00:00+0000"]
+
+
+@pytest.mark.parametrize(
+    ("zone", "time", "every", "start"),
+    [
+        ("Europe/Paris", "2024-03-31 21:59Z", "day", "2024-03-31 00:00+0100"),
+        ("Europe/Paris", "2024-03-31 11:00Z", "6h", "2024-03-31 12:00+0200"),
+        ("Europe/Paris", "2024-03-31 01:30Z", "2h", "2024-03-31 03:00+0200"),
+        ("Europe/Paris", "2024-10-27 01:30Z", "1h", "2024-10-27 02:00+0100"),
+        ("Europe/Paris", "2024-10-27 01:30Z", "2h", "2024-10-27 02:00+0100"),
+        ("Europe/Paris", "2024-03-31 12:00Z", "1w", "2024-03-25 00:00+0100"),
+        ("Europe/Paris", "2024-03-31 22:00Z", "Month", "2024-04-01 00:00+0200"),
+        ("Europe/Paris", "2024-06-15 12:00Z", "3 months", "2024-04-01 00:00+0200"),
+        ("Asia/Kolkata", "2024-06-15 12:00Z", "1h", "2024-06-15 17:00+0530"),
+        ("America/Santiago", "2024-09-08 15:00Z", "1d", "2024-09-08 01:00-0300"),
+        ("America/Havana", "2024-11-03 15:00Z", "1d", "2024-11-03 00:00-0500"),
+    ],
+)
+def test_periods_follow_the_local_calendar(zone, time, every, start):
+    posts = reader([time], timezone=zone).read()
+    assert written(posts.select(period_start(pl.col("time"), every))["time"]) == [start]
+
+
+@pytest.mark.parametrize(("every", "message"), [("1m", "1mo"), ("0d", "not a"), ("5s", "not a")])
+def test_bad_periods(every, message):
+    with pytest.raises(SqdlError, match=message):
+        period_start(pl.col("time"), every)
