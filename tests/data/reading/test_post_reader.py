@@ -1,7 +1,6 @@
 """Columns, labels, groups and the tally."""
 
 import os
-import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +8,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from sqdl.data.reading import MAX_POST_CHARS, PostReader, ReadOptions, find_column
+from sqdl.data.reading import MAX_POST_CHARS, PostReader, ReadOptions
+from sqdl.data.reading.columns import find_column
 from sqdl.errors import SqdlError
 
 
@@ -94,10 +94,10 @@ def test_a_long_post_is_cut_and_source_columns_stay_whole(tmp_path):
     assert (post["source:row"], post["retweets"], reader.tally.truncated) == ("007", 1200, 1)
 
 
-def test_a_reader_can_be_pickled_and_read_twice(tmp_path):
+def test_a_reader_can_be_read_twice(tmp_path):
     path = tmp_path / "posts.txt"
     path.write_text("a\n" * 5)
-    reader = pickle.loads(pickle.dumps(PostReader(path, chunk_rows=2)))
+    reader = PostReader(path, chunk_rows=2)
     assert [chunk.height for chunk in reader.chunks()] == [2, 2, 1]
     assert reader.read().height == reader.tally.read == 5
 

@@ -1,9 +1,8 @@
 """Read a user's file, frame or list into chunks of posts."""
 
-from sqdl.data.reading.columns import find_column
 from sqdl.data.reading.options import ReadOptions
 from sqdl.data.reading.periods import period_start
-from sqdl.data.reading.reader import MAX_POST_CHARS, PostReader
+from sqdl.data.reading.reader import MAX_POST_CHARS, PostReader, SeenPosts
 from sqdl.data.reading.sources import expand_paths, read_table
 from sqdl.data.reading.tally import Tally
 
@@ -11,9 +10,9 @@ __all__ = [
     "MAX_POST_CHARS",
     "PostReader",
     "ReadOptions",
+    "SeenPosts",
     "Tally",
     "expand_paths",
-    "find_column",
     "period_start",
     "read_table",
 ]

@@ -15,7 +15,6 @@ _NAMES = {
         "createdat timestamp datetime tweetcreated tweetdate date createdutc created "
         "publishedat published postedat posted time day"
     ),
-    "group": "topic brand airline target group entity company product candidate query keyword",
     "retweets": "retweetcount retweets publicmetricsretweetcount nretweets repostcount reposts",
 }
 _LAST_WORDS = {

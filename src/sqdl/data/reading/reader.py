@@ -41,13 +41,13 @@ class PostReader:
         self._origins = self._resolve_columns()
         self._date_order = options.date_order
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return PostReader, (self._source, self._options, self._chunk_rows)
+    def chunks(self, seen: "SeenPosts | None" = None) -> Iterator[pl.DataFrame]:
+        """Frames of 1 to `chunk_rows` posts. Each pass starts the tally anew.
 
-    def chunks(self) -> Iterator[pl.DataFrame]:
-        """Frames of 1 to `chunk_rows` posts. Each pass starts the tally anew."""
+        Readers that share `seen` drop each other's duplicates too.
+        """
         self.tally.restart(self._table.notes)
-        renamer, seen = Renamer(self._options), _SeenPosts()
+        renamer, seen = Renamer(self._options), seen or SeenPosts()
         kept = self.columns if self._options.keep_columns else []
         for raw in self._raw_chunks([*self._origins.values(), *kept]):
             rows = pl.int_range(raw.height, eager=True) + self.tally.read
@@ -119,7 +119,7 @@ class PostReader:
     def _raw_chunks(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         return rechunk(self._table.frames(list(dict.fromkeys(columns))), self._chunk_rows)
 
-    def _usable(self, posts: pl.DataFrame, renamer: Renamer, seen: "_SeenPosts") -> pl.DataFrame:
+    def _usable(self, posts: pl.DataFrame, renamer: Renamer, seen: "SeenPosts") -> pl.DataFrame:
         options, text = self._options, pl.col("text")
         groups = [name for name in self._origins if name.startswith("by:")]
         posts = self._skip(posts, text.is_null(), "no text")
@@ -164,7 +164,7 @@ class PostReader:
         return parsed
 
 
-class _SeenPosts:
+class SeenPosts:
     """The hashes met so far, as a sorted array: 8 bytes a post, where a set takes about 70."""
 
     def __init__(self) -> None:

@@ -41,9 +41,9 @@ def open_source(source: Any, options: ReadOptions) -> Table:
     )
 
 
-def read_table(path: str | Path, encoding: str | None = None) -> pl.DataFrame:
-    """Every column of a small file as strings, with null for an empty cell."""
-    table = open_source(path, ReadOptions(encoding=encoding))
+def read_table(path: Any) -> pl.DataFrame:
+    """Every column of a small file or frame as strings, with null for an empty cell."""
+    table = open_source(path, ReadOptions())
     empty = pl.DataFrame(schema=dict.fromkeys([*table.columns, FAULT], pl.String))
     frames = [pl.DataFrame(list(map(as_text, frame))) for frame in table.frames(table.columns)]
     whole = pl.concat([empty, *frames], how="diagonal")

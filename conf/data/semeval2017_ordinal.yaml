@@ -1,0 +1,13 @@
+# SemEval-2017 Task 4 E: five ordered classes, new topics.
+_target_: sqdl.data.semeval.SemEval
+topics: true
+order: [-2, -1, 0, 1, 2]
+train:
+  - semeval2016/twitter-2016train-CE.txt
+  - semeval2016/twitter-2016dev-CE.txt
+  - semeval2016/twitter-2016devtest-CE.txt
+  - semeval2016/twitter-2016test-CE.txt
+test:
+  - semeval2017_en/SemEval2017-task4-test.subtask-CE.english.txt
+drop_retweets: false
+drop_duplicates: false

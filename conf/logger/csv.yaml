@@ -1,0 +1,1 @@
+_target_: sqdl.training.loggers.Csv

@@ -1,0 +1,15 @@
+_target_: sqdl.models.recurrent.CnnLstm
+filters: [128]
+kernel_size: 3
+pool_size: 3
+activation: relu
+hidden_size: 128
+bidirectional: true
+embedding_size: 100 # without pretrained vectors
+dropout: 0.3
+batch_size: 64
+optimizer: adamw
+lr: 0.002
+weight_decay: 0.01
+schedule: constant
+balance: 0.0

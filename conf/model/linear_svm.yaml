@@ -1,0 +1,5 @@
+_target_: sklearn.svm.LinearSVC
+C: 0.2
+class_weight: null
+dual: false
+tol: 0.001

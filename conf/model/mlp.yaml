@@ -1,0 +1,10 @@
+_target_: sqdl.models.mlp.Mlp
+hidden_sizes: [128]
+activation: relu
+dropout: 0.3
+batch_size: 128
+optimizer: adamw
+lr: 0.002
+weight_decay: 0.01
+schedule: constant
+balance: 0.0

@@ -1,0 +1,2 @@
+_target_: sqdl.models.estimators.NaiveBayes
+alpha: 0.3

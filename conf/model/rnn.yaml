@@ -1,0 +1,13 @@
+_target_: sqdl.models.recurrent.Rnn
+cell: lstm # or gru, plain
+hidden_size: 128
+layers: 1
+bidirectional: true
+embedding_size: 100 # without pretrained vectors
+dropout: 0.3
+batch_size: 64
+optimizer: adamw
+lr: 0.002
+weight_decay: 0.01
+schedule: constant
+balance: 0.0

@@ -1,0 +1,3 @@
+_target_: sqdl.quantifiers.histograms.HistogramMatch
+bins: 8
+divergence: hellinger # or topsoe, squared

@@ -1,0 +1,2 @@
+_target_: sqdl.quantifiers.likelihood.Emq
+recalibrate: false

@@ -1,0 +1,2 @@
+_target_: sqdl.quantifiers.likelihood.Kdey
+bandwidth: 0.1

@@ -1,0 +1,2 @@
+_target_: sqdl.quantifiers.counting.AdjustedCount
+soft: true

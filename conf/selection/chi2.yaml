@@ -1,0 +1,3 @@
+_target_: sqdl.features.combined.Selected
+method: chi2
+keep: null # how many features to keep; null only ranks them

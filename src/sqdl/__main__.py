@@ -1,0 +1,3 @@
+from sqdl.cli import main
+
+main()

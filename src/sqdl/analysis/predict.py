@@ -1,0 +1,28 @@
+"""A label and class probabilities for every post."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from torch import Tensor
+
+from sqdl.analysis.source import Source, user_names
+from sqdl.analysis.workers import map_chunks
+from sqdl.pipeline.pipeline import Pipeline
+from sqdl.text.posts import Posts
+
+
+def predictions(
+    pipeline: Pipeline, source: Source, scheduler: str | None
+) -> Iterator[pl.DataFrame]:
+    classes = pl.Series("predicted", pipeline.classes)
+    for chunk, probabilities in map_chunks(_probabilities, pipeline, source.chunks(), scheduler):
+        columns = pl.from_numpy(
+            probabilities.numpy(), [f"p_{name}" for name in classes], orient="row"
+        )
+        best = classes.gather(probabilities.argmax(1).numpy())
+        yield user_names(chunk.select("row", "^source:.*$").with_columns(best, *columns))
+
+
+def _probabilities(pipeline: Pipeline, posts: pl.DataFrame) -> Tensor:
+    inputs = pipeline.features.transform(Posts(posts), pipeline.classifier.takes)
+    return pipeline.classifier.predict(inputs)

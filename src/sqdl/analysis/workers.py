@@ -1,0 +1,83 @@
+"""Run one function on every chunk, on this machine's cores or on a Dask cluster."""
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+import polars as pl
+import torch
+
+from sqdl.errors import SqdlError
+from sqdl.pipeline.pipeline import Pipeline
+
+T = TypeVar("T")
+Work = Callable[[Pipeline, pl.DataFrame], T]
+Submit = Callable[[pl.DataFrame], Any]  # returns a future
+_MODEL_COLUMNS = ["text", "retweets"]
+_WAIT_SECONDS = 60
+
+
+def map_chunks(
+    work: Work[T], pipeline: Pipeline, chunks: Iterator[pl.DataFrame], scheduler: str | None
+) -> Iterator[tuple[pl.DataFrame, T]]:
+    """Each chunk with its result, in order. Only a few chunks are in memory at a time."""
+    first = list(islice(chunks, 2))
+    pool = (
+        _cluster(work, pipeline, scheduler) if scheduler else _threads(work, pipeline, len(first))
+    )
+    with pool as (submit, workers):
+        pending: deque[tuple[pl.DataFrame, Any]] = deque()
+        for chunk in chain(first, chunks):
+            pending.append(
+                (chunk, submit(chunk.select(c for c in _MODEL_COLUMNS if c in chunk.columns)))
+            )
+            if len(pending) > workers:
+                chunk, future = pending.popleft()
+                yield chunk, future.result()
+        for chunk, future in pending:
+            yield chunk, future.result()
+
+
+@contextmanager
+def _threads(work: Work[T], pipeline: Pipeline, chunks: int) -> Iterator[tuple[Submit, int]]:
+    """Threads suffice, as the work is in Polars, NumPy and torch. A lone chunk gets all cores."""
+    cores = torch.get_num_threads()
+    workers = cores if chunks > 1 else 1
+    try:
+        with ThreadPoolExecutor(
+            workers, initializer=torch.set_num_threads, initargs=(cores // workers,)
+        ) as pool:
+            yield lambda posts: pool.submit(work, pipeline, posts), workers
+    finally:
+        torch.set_num_threads(cores)
+
+
+@contextmanager
+def _cluster(work: Work[T], pipeline: Pipeline, address: str) -> Iterator[tuple[Submit, int]]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise SqdlError(
+            'A scheduler needs Dask. In the sqdl folder run: pip install ".[dask]"'
+        ) from error
+    try:
+        with Client(address, timeout=10) as client, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            client.wait_for_workers(1, timeout=_WAIT_SECONDS)
+            # Held by the scheduler rather than scattered, so that it outlives any worker.
+            model = client.submit(_same, pipeline, pure=False)
+            slots = 2 * sum(client.nthreads().values())
+            yield lambda posts: client.submit(work, model, posts, pure=False), slots
+    except (OSError, ValueError, KilledWorker, ImportError, CancelledError) as error:
+        raise SqdlError(
+            f"The Dask cluster at {address} failed: {error}. Check that `dask scheduler` and a "
+            "`dask worker` with this version of sqdl are running."
+        ) from error
+
+
+def _same(pipeline: Pipeline) -> Pipeline:
+    return pipeline

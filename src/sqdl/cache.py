@@ -1,0 +1,79 @@
+"""A cache on disk that parallel runs can share."""
+
+import hashlib
+import json
+import logging
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock, Timeout
+
+from sqdl import storage
+from sqdl.errors import SqdlError
+from sqdl.files import atomically, cache_dir
+
+MAX_BYTES = 20 * 2**30
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+def digest(*parts: object) -> str:
+    """A key for plain values and the settings of components."""
+
+    def describe(component: storage.Component) -> Any:
+        return [type(component).__name__, component.settings()]
+
+    return hashlib.sha256(json.dumps(parts, default=describe, sort_keys=True).encode()).hexdigest()
+
+
+def cached(key: str, compute: Callable[[], T]) -> T:
+    """The stored value for `key`. Of several processes that want it at once, one computes it."""
+    entry = cache_dir() / "computed" / key
+    try:
+        entry.parent.mkdir(parents=True, exist_ok=True, mode=0o700)  # it holds users' words
+        lock = _lock(entry).acquire()
+    except OSError as error:
+        raise SqdlError(
+            f"Cannot use the cache in {entry.parent}: {error.strerror}. "
+            "Set SQDL_CACHE_DIR to a writable folder."
+        ) from error
+    with lock:
+        if entry.exists():
+            try:
+                entry.touch()
+                return storage.load(entry)
+            except Exception:
+                log.debug("Computing %s again: its cache entry is damaged.", key, exc_info=True)
+                shutil.rmtree(entry)
+        value = compute()
+        with atomically(entry) as draft:
+            storage.save(value, draft)
+        if _size(entry) > MAX_BYTES / 1000:  # looking at every entry is worth it only then
+            _prune(entry.parent)
+    return value
+
+
+def _lock(entry: Path) -> FileLock:
+    return FileLock(entry.with_suffix(".lock"))
+
+
+def _size(entry: Path) -> int:
+    return sum(file.stat().st_size for file in entry.iterdir())
+
+
+def _prune(folder: Path) -> None:
+    """Remove the entries unused for longest, once the rest fill the limit."""
+    entries = []
+    for entry in folder.glob("[!.]*/"):
+        with suppress(FileNotFoundError):  # another process pruned it
+            entries.append((entry.stat().st_mtime, _size(entry), entry))
+    total = 0
+    for _, size, entry in sorted(entries, reverse=True):
+        total += size
+        if total > MAX_BYTES:
+            with suppress(Timeout), _lock(entry).acquire(blocking=False):
+                shutil.rmtree(entry, ignore_errors=True)

@@ -1,0 +1,152 @@
+"""What every data option shares: from labelled rows to a checked training and test set."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from sqdl.data.copies import copy_families, copy_key, is_retweet
+from sqdl.data.splits import split_groups, split_posts
+from sqdl.errors import SqdlError, require_choice, require_range
+
+MAX_CLASSES = 50
+MIN_POSTS_PER_CLASS = 3  # one each to fit, to validate and to test
+
+
+@dataclass
+class Corpus:
+    """Tables of `text`, `label` (an index into `classes`), `family` and maybe `group`, `time`."""
+
+    train: pl.DataFrame
+    test: pl.DataFrame
+    classes: list[str]
+    ordered: bool
+    notes: list[str]
+
+    @property
+    def training_shares(self) -> np.ndarray:
+        counts = np.bincount(self.train["label"], minlength=len(self.classes))
+        return counts / len(self.train)
+
+
+@dataclass(kw_only=True)
+class Dataset(ABC):
+    """Reads a corpus. Subclasses supply `read`; splitting and checking happen here."""
+
+    order: list[str] | None = None
+    labels: dict[str, str | None] = field(default_factory=dict)
+    test_size: float = 0.2
+    split: str = "posts"
+    drop_retweets: bool = False
+    drop_duplicates: bool = False
+
+    def __post_init__(self) -> None:
+        require_choice("data.split", self.split, ["posts", "groups"])
+        require_range("data.test_size", self.test_size, 0.01, 0.9)
+        self.labels = {
+            str(old): None if new is None else str(new) for old, new in self.labels.items()
+        }
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def read(self) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+        """Training rows, and test rows if the corpus has its own, with `text` and `label`."""
+
+    def load(self, seed: int) -> Corpus:
+        self.notes = []
+        train, test = self.read()
+        parts = [train.with_columns(is_test=False)]
+        if test is not None:
+            parts.append(test.with_columns(is_test=True))
+        posts = self._clean(pl.concat(parts, how="diagonal"))
+        classes = self._classes(posts)
+        posts = posts.with_columns(
+            label=pl.col("label").replace_strict(classes, range(len(classes))).cast(pl.Int64),
+            family=copy_families(posts["text"]),
+        )
+        if test is None:
+            train, test = self._split(posts, classes, seed)
+        else:
+            train, test = posts.filter(~pl.col("is_test")), posts.filter("is_test")
+            copied = pl.col("family").is_in(test["family"].implode())
+            train = self.skip(train, copied, "training posts that copy a test post")
+        if test.is_empty():
+            raise SqdlError("No post is left for the test set. Add labelled posts.")
+        _require_posts(train, classes, 1)
+        return Corpus(train, test, classes, self.order is not None, self.notes)
+
+    def skip(self, posts: pl.DataFrame, unwanted: pl.Expr, reason: str) -> pl.DataFrame:
+        """Drop rows and say so."""
+        kept = posts.remove(unwanted)
+        if len(kept) < len(posts):
+            self.notes.append(f"Skipped {len(posts) - len(kept):,} {reason}.")
+        return kept
+
+    def relabel(self, posts: pl.DataFrame) -> pl.DataFrame:
+        label = pl.col("label").str.strip_chars()
+        posts = self.skip(posts, label.is_null() | (label == ""), "rows with no label")
+        for old, new in self.labels.items():
+            if new is None:
+                posts = self.skip(posts, label == old, f"rows labelled '{old}'")
+        return posts.with_columns(label.replace(self.labels) if self.labels else label)
+
+    def _clean(self, posts: pl.DataFrame) -> pl.DataFrame:
+        text = pl.col("text")
+        posts = self.skip(posts, text.fill_null("").str.strip_chars() == "", "rows with no text")
+        posts = self.relabel(posts)
+        if self.drop_retweets:
+            posts = self.skip(posts, is_retweet(text), "retweets")
+        if self.drop_duplicates:
+            first = pl.struct(copy_key(text), "is_test").is_first_distinct()
+            posts = self.skip(posts, ~first, "duplicates")
+        return posts
+
+    def _classes(self, posts: pl.DataFrame) -> list[str]:
+        found: list[str] = posts["label"].unique().sort().to_list()
+        if not 2 <= len(found) <= MAX_CLASSES:
+            raise SqdlError(
+                f"Training needs 2 to {MAX_CLASSES} classes, but the labels have {len(found):,}: "
+                f"{', '.join(name[:20] for name in found[:6])}. Check the label column."
+            )
+        if self.order is None:
+            numbers = pl.Series(found).cast(pl.Float64, strict=False)
+            return found if numbers.has_nulls() else sorted(found, key=float)
+        order = [str(name).casefold() for name in self.order]
+        if sorted(order) != sorted(name.casefold() for name in found):
+            raise SqdlError(f"data.order must list each class once: {', '.join(found)}.")
+        return sorted(found, key=lambda name: order.index(name.casefold()))
+
+    def _split(
+        self, posts: pl.DataFrame, classes: list[str], seed: int
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        _require_posts(posts, classes, MIN_POSTS_PER_CLASS)
+        labels, families = posts["label"].to_numpy(), posts["family"].to_numpy()
+        if self.split == "posts":
+            splits = split_posts(labels, families, [self.test_size], seed)
+        elif "group" in posts.columns and posts["group"].n_unique() > 1:
+            splits = split_groups(labels, families, group_codes(posts), [self.test_size], seed)
+        else:
+            splits = []
+        if not splits:
+            raise SqdlError("Too few groups to hold some out. Use data.split=posts.")
+        train, test = posts[splits[0].fit], posts[splits[0].held]
+        if copies := len(posts) - len(train) - len(test):
+            self.notes.append(f"Skipped {copies:,} training posts that copy a test post.")
+        return train, test
+
+
+def group_codes(posts: pl.DataFrame) -> np.ndarray:
+    """Each post's group as its position among the sorted group names."""
+    return posts["group"].fill_null("").rank("dense").cast(pl.Int64).to_numpy() - 1
+
+
+def _require_posts(posts: pl.DataFrame, classes: list[str], least: int) -> None:
+    distinct = posts.unique(["label", "family"])["label"].to_numpy()
+    for name, count in zip(classes, np.bincount(distinct, minlength=len(classes)), strict=True):
+        if count < least:
+            raise SqdlError(
+                f"The class '{name}' is too small: it has {count} distinct posts to train on and "
+                f"needs {least}. Add posts, merge it (+data.labels.{name}=other) "
+                f"or drop it (+data.labels.{name}=null)."
+            )

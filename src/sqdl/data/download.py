@@ -1,0 +1,51 @@
+"""Fetch the published files of a corpus once, and check them every time."""
+
+import csv
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+import pooch
+
+from sqdl.errors import SqdlError
+from sqdl.files import data_dir, sha256
+
+
+@cache
+def published_files() -> dict[str, tuple[str, str]]:
+    """The SHA-256 and address of each file, by its path in the data folder."""
+    lines = files("sqdl.data").joinpath("published.tsv").read_text("utf-8").splitlines()
+    return {name: (digest, url) for name, digest, url in csv.reader(lines, delimiter="\t")}
+
+
+def fetch(name: str) -> Path:
+    """The local path of a published file, or of the user's own file where `name` is not one."""
+    path = data_dir() / name
+    if name not in published_files():
+        found = next((own for own in (Path(name).expanduser(), path) if own.is_file()), None)
+        if found is None:
+            raise SqdlError(f"There is no file {name}, here or in {data_dir()}. Check the path.")
+        return found
+    digest, url = published_files()[name]
+    if not path.exists():
+        _download(url, digest, path)
+    elif sha256(path) != digest:
+        # pooch would overwrite it, and it may be the user's only copy of something.
+        raise SqdlError(
+            f"{path} is not the published file: its checksum differs. Move it away, and sqdl "
+            f"downloads {url} in its place."
+        )
+    return path
+
+
+def _download(url: str, digest: str, path: Path) -> None:
+    pooch.get_logger().setLevel("WARNING")
+    try:
+        pooch.retrieve(url, f"sha256:{digest}", path.name, path.parent, progressbar=True)
+    except (OSError, ValueError) as error:
+        causes = {PermissionError: "the folder is read-only", ValueError: "its checksum differs"}
+        cause = causes.get(type(error), "the server cannot be reached or refused")
+        raise SqdlError(
+            f"Cannot download {path.name}: {cause}.\nGet it from {url}\nand save it as {path}\n"
+            "or set SQDL_DATA_DIR to a folder that already holds it."
+        ) from error

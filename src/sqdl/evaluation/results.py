@@ -1,0 +1,70 @@
+"""What a training run found, for tables, loggers and reports."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+import torch
+from torch import Tensor
+
+from sqdl.evaluation import measures
+from sqdl.evaluation.scoring import Outcome
+
+BASELINE = "training_shares"
+
+
+@dataclass
+class Results:
+    classes: list[str]
+    ordered: bool
+    level: float
+    group_names: list[str]
+    confusion: Tensor
+    outcomes: dict[str, dict[str, Outcome]]  # by quantifier, the run's own first, then by protocol
+    validation: dict[str, float]
+    history: list[dict[str, float]]  # per epoch, or for an estimator per number of posts
+    notes: list[str] = field(default_factory=list)
+    ranking: pl.DataFrame | None = None
+
+    @property
+    def own(self) -> dict[str, Outcome]:
+        return next(iter(self.outcomes.values()))
+
+    def metrics(self) -> dict[str, float]:
+        scores = measures.classification_scores(self.confusion)
+        metrics = self.validation | {f"test/{name}": value for name, value in scores.items()}
+        for quantifier, outcomes in self.outcomes.items():
+            prefix = "test" if outcomes is self.own else f"compare/{quantifier}"
+            for protocol, outcome in outcomes.items():
+                for name, value in outcome.scores(self.ordered).items():
+                    metrics[f"{prefix}/{protocol}/{name}"] = value
+        return metrics
+
+    def shares(self) -> pl.DataFrame:
+        """True against estimated shares, for the whole test set and each group."""
+        tables = []
+        for protocol, names in {"natural": ["all"], "group": self.group_names}.items():
+            if outcome := self.own.get(protocol):
+                columns = {
+                    "n": outcome.sizes[:, None],
+                    "true": outcome.true,
+                    "share": outcome.shares,
+                    "low": outcome.low,
+                    "high": outcome.high,
+                    "flagged": None if outcome.flagged is None else outcome.flagged[:, None],
+                }
+                keys = pl.DataFrame({"protocol": protocol, "group": names})
+                tables.append(by_class(keys, self.classes, columns))
+        return pl.concat(tables)
+
+
+def by_class(
+    keys: pl.DataFrame, classes: list[str], columns: dict[str, Tensor | None]
+) -> pl.DataFrame:
+    """One row per key and class, from columns of [keys, classes] or [keys, 1]."""
+    table = keys.join(pl.DataFrame({"class": classes}), how="cross", maintain_order="left_right")
+    shape = (len(keys), len(classes))
+    return table.with_columns(
+        pl.Series(name, torch.broadcast_to(values, shape).flatten().cpu().numpy())
+        for name, values in columns.items()
+        if values is not None
+    )

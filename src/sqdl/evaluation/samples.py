@@ -1,0 +1,86 @@
+"""Many samples of posts, as one batch of tensors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag, one_hot, pad
+
+BLOCK_CELLS = 1 << 19  # bounds working memory, and keeps a block in the CPU's cache
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Sample `s` holds the next `sizes[s]` entries of `posts`. No sample is empty."""
+
+    posts: Tensor
+    sizes: Tensor
+
+    @classmethod
+    def from_matrix(cls, posts: Tensor) -> "Samples":
+        return cls(posts.flatten(), posts.new_full((len(posts),), posts.shape[1]))
+
+    @classmethod
+    def from_groups(cls, groups: Tensor) -> "Samples":
+        """One sample per distinct value, in ascending order."""
+        ordered, posts = groups.sort(stable=True)
+        return cls(posts, ordered.unique_consecutive(return_counts=True)[1])
+
+    @classmethod
+    def join(cls, parts: list["Samples"]) -> "Samples":
+        return cls(torch.cat([p.posts for p in parts]), torch.cat([p.sizes for p in parts]))
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def to(self, device: torch.device) -> "Samples":
+        return Samples(self.posts.to(device), self.sizes.to(device))
+
+    @cached_property
+    def starts(self) -> Tensor:
+        return self.sizes.cumsum(0) - self.sizes
+
+    @cached_property
+    def owner(self) -> Tensor:
+        """The sample that each entry belongs to."""
+        return torch.repeat_interleave(self.sizes)
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Each sample's mean of a table with one row per post, in double precision."""
+        columns = max(1, 16 * BLOCK_CELLS // len(values))
+        totals = [self._total(part.contiguous()) for part in values.split(columns, dim=1)]
+        return torch.cat(totals, dim=1) / self.sizes[:, None]
+
+    def shares(self, labels: Tensor, classes: int) -> Tensor:
+        return self.mean(one_hot(labels, classes))
+
+    def blocks(self, width: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Samples of like size as padded matrices: which samples, their posts, each one's weight.
+
+        Weights sum to 1 in each sample and are 0 on padding. `width` is the cells needed per post.
+        """
+        size_class = self.sizes.double().log2().mul(2).ceil()
+        for value in size_class.unique():
+            alike = (size_class == value).nonzero().flatten()
+            longest = int(self.sizes[alike].max())
+            place = torch.arange(longest, device=self.posts.device)
+            for which in alike.split(max(1, BLOCK_CELLS // (longest * width))):
+                sizes = self.sizes[which, None]
+                entries = self.starts[which, None] + place.minimum(sizes - 1)
+                yield which, self.posts[entries], (place < sizes) / sizes.double()
+
+    def _total(self, values: Tensor) -> Tensor:
+        """The fast kernel is single precision, so it adds up short runs only."""
+        runs, run_starts = self._runs
+        partial = embedding_bag(self.posts, values.float(), run_starts, mode="sum").double()
+        return partial.new_zeros(len(self), values.shape[1]).index_add_(0, runs, partial)
+
+    @cached_property
+    def _runs(self) -> tuple[Tensor, Tensor]:
+        length = 128
+        counts = (self.sizes + length - 1) // length
+        runs = torch.repeat_interleave(counts)
+        within = torch.arange(len(runs), device=runs.device) - pad(counts.cumsum(0), (1, 0))[runs]
+        return runs, self.starts[runs] + within * length

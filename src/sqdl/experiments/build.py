@@ -1,0 +1,110 @@
+"""From a composed Hydra config to the plain objects of an experiment."""
+
+import inspect
+from importlib.resources import files
+from typing import Any
+
+from hydra.errors import HydraException
+from hydra.utils import get_object, instantiate
+from omegaconf import DictConfig, OmegaConf
+
+from sqdl.errors import SqdlError, require_choice, suggest
+from sqdl.features.base import Features
+from sqdl.models.estimators import Estimator, Plain
+from sqdl.models.network import Network
+from sqdl.quantifiers.base import Quantifier
+from sqdl.training.settings import Experiment, Model, can_feed
+
+
+class IncompatibleError(SqdlError):
+    """A combination that can never work: a sweep skips it."""
+
+
+def options(group: str) -> list[str]:
+    names = (file.name for file in files("sqdl.conf").joinpath(group).iterdir())
+    return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
+
+
+def build(node: Any, name: str, **given: Any) -> Any:
+    """Instantiate one config node, with a clear message for a wrong setting."""
+    settings = OmegaConf.to_container(node, resolve=True)
+    assert isinstance(settings, dict)
+    try:
+        parameters = inspect.signature(get_object(settings["_target_"])).parameters
+        for key in map(str, settings):
+            if not key.startswith("_") and not {key, "kwargs"} & set(parameters):
+                raise SqdlError(f"{name} has no setting '{key}'. {suggest(key, parameters)}")
+        return instantiate(settings, _convert_="all", _partial_=True)(**given)
+    except (HydraException, ImportError, TypeError, ValueError) as error:
+        cause = error.__cause__ if isinstance(error, HydraException) else error
+        raise SqdlError(
+            cause if isinstance(cause, SqdlError) else f"{name}: {cause or error}"
+        ) from error
+
+
+def build_experiment(config: DictConfig, choices: dict[str, str]) -> Experiment:
+    features, model = _features(config), _model(config)
+    if not can_feed(features, model):
+        fitting = [name for name in options("features") if _feeds(name, model)]
+        chosen = f"features={choices['features']}" + (
+            " with a selection" if config.get("selection") else ""
+        )
+        raise IncompatibleError(
+            f"model={choices['model']} cannot take {chosen}. It takes features={' or '.join(fitting)}."
+        )
+    if config.trainer.strategy != "auto" and not isinstance(model, Network):
+        raise IncompatibleError(
+            f"Only networks train on several processes, and model={choices['model']} is none. "
+            "Leave out trainer=ddp."
+        )
+    data = build(config.data, "data")
+    quantifiers = {choices["quantifier"]: build(config.quantifier, "quantifier")}
+    for name in [config.compare] if isinstance(config.compare, str) else config.compare:
+        quantifiers.setdefault(name, _quantifier(name))
+    for name, quantifier in quantifiers.items():
+        if quantifier.needs_order and data.order is None:
+            raise IncompatibleError(f"{name} needs ordered classes. List them in data.order=[...].")
+    return Experiment(
+        data=data,
+        features=features,
+        model=model,
+        quantifiers=quantifiers,
+        trainer=build(config.trainer, "trainer"),
+        evaluation=build(config.evaluation, "evaluation"),
+        seed=config.seed,
+        cache=config.cache,
+    )
+
+
+def _features(config: DictConfig) -> Features:
+    features = build(config.features, "features")
+    if config.get("selection"):
+        features = build(config.selection, "selection", features=features)
+    return features
+
+
+def _model(config: DictConfig) -> Model:
+    model = build(config.model, "model")
+    if isinstance(model, Network | Estimator):
+        return model
+    if not hasattr(model, "get_params"):
+        raise SqdlError(
+            f"{config.model._target_} is neither a network nor a scikit-learn classifier."
+        )
+    return Plain(model)
+
+
+def _feeds(features: str, model: Model) -> bool:
+    config = OmegaConf.create(
+        {"features": _option("features", features), "cleaning": _option("cleaning", "default")}
+    )
+    return can_feed(_features(config), model)
+
+
+def _quantifier(name: str) -> Quantifier:
+    require_choice("compare", name, options("quantifier"))
+    return build(_option("quantifier", name), name)
+
+
+def _option(group: str, name: str) -> Any:
+    return OmegaConf.create(files("sqdl.conf").joinpath(group, f"{name}.yaml").read_text("utf-8"))

@@ -1,0 +1,64 @@
+"""Start Hydra, and turn its errors into one clear message."""
+
+import os
+import re
+import sys
+
+import hydra
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from sqdl.errors import SqdlError, suggest
+from sqdl.experiments.naming import job_folder
+
+# On import, because a launcher's workers need it before any job starts.
+OmegaConf.register_new_resolver("job_folder", job_folder, replace=True)
+
+
+def task(config: DictConfig) -> float:
+    from sqdl.experiments.job import run_job  # loads torch, which --help can do without
+
+    return run_job(config)
+
+
+def launch() -> None:
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors instead of printing them
+    try:
+        hydra.main("pkg://sqdl.conf", "train", version_base="1.3")(task)()
+    except MissingConfigException as error:
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        raise SqdlError(
+            f"There is no {group}={name}. {suggest(name, error.options or [])}"
+        ) from error
+    except (HydraException, OmegaConfBaseException) as error:
+        raise SqdlError(_explain(error)) from error
+    except OSError as error:
+        raise SqdlError(
+            f"Cannot use {error.filename or 'a file'}: {error.strerror or error}."
+        ) from error
+
+
+def _explain(error: Exception) -> str:
+    message = str(error)
+    if "Ambiguous value" in message:
+        return f"{message.splitlines()[0]}. To sweep over values add -m; for a list use [a,b]."
+    unknown = re.match(r"Could not override '([\w.]+)'", message)
+    if not unknown:
+        return message.split("\nSee https://")[0]
+    parent, _, key = unknown[1].rpartition(".")
+    groups = [
+        arg
+        for arg in sys.argv[1:]
+        if re.match(r"(?!\w*\.)\w+=\w+$", arg) and not arg.startswith(f"{key}=")
+    ]
+    try:
+        with hydra.initialize_config_module("sqdl.conf", version_base="1.3"):
+            node = OmegaConf.select(hydra.compose("train", groups), parent)
+    except HydraException:
+        node = None
+    known = (
+        [str(name) for name in node if name != "_target_"] if isinstance(node, DictConfig) else []
+    )
+    hint = suggest(key, known) + " " if known else ""
+    return f"There is no setting {unknown[1]}. {hint}To add a new one, write +{unknown[1]}=..."

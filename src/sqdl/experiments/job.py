@@ -1,0 +1,163 @@
+"""One Hydra job: check, train, and write the run folder."""
+
+import json
+import logging
+import os
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from sqdl import runs
+from sqdl.cache import digest
+from sqdl.data.corpus import Corpus
+from sqdl.errors import SqdlError
+from sqdl.evaluation.results import Results
+from sqdl.experiments.build import IncompatibleError, build, build_experiment
+from sqdl.experiments.naming import describe_run
+from sqdl.features.base import English
+from sqdl.files import near, write_text
+from sqdl.models.estimators import Estimator
+from sqdl.reports import terminal
+from sqdl.reports.export import write_table
+from sqdl.runs import RunInfo
+from sqdl.text.language import looks_english
+from sqdl.text.posts import Posts
+from sqdl.training.settings import Experiment
+
+log = logging.getLogger(__name__)
+
+
+class FolderTakenError(SqdlError):
+    """The folder belongs to another run, whose record must stay as it is."""
+
+
+def run_job(config: DictConfig) -> float:
+    """Returns the validation error. In a sweep a failure is recorded, and the others go on."""
+    hydra = HydraConfig.get()
+    run, sweeping = describe_run(config, hydra), hydra.mode == RunMode.MULTIRUN
+    terminal.show_messages(_is_first_process() and not sweeping)
+    record = runs.Record(run.name, config=run.config)
+    try:
+        error = _run(config, dict(hydra.runtime.choices), run, record)
+    except Exception as failure:
+        log.debug("The run failed.", exc_info=True)
+        record.status = "skipped" if isinstance(failure, IncompatibleError) else "failed"
+        record.message = str(failure) if isinstance(failure, SqdlError) else repr(failure)
+        if sweeping:
+            terminal.say(f"{record.status}: {run.name}: {record.message}")
+            if not isinstance(failure, FolderTakenError) and not _holds_work(run.folder, record):
+                record.write(run.folder)
+            return float("inf")
+        raise
+    if sweeping:
+        terminal.say(f"{record.message or 'finished'}: {run.name}: validation error {error:.4f}")
+    return error
+
+
+def _run(config: DictConfig, choices: dict[str, str], run: RunInfo, record: runs.Record) -> float:
+    experiment, tracker = build_experiment(config, choices), build(config.logger, "logger")
+    if run.sweep and experiment.trainer.strategy != "auto":
+        raise IncompatibleError("A sweep cannot start trainer=ddp. Run such jobs one by one.")
+    tracker.check()
+    corpus = experiment.data.load(experiment.seed)
+    _check_fit(experiment, corpus)
+    test = Posts(corpus.test).fingerprint
+    record.test_data = digest(test, corpus.classes, vars(experiment.evaluation))
+    settings = {
+        k: v for k, v in run.config.items() if not k.startswith(("logger", "cache", "summary"))
+    }
+    inputs = experiment.features.outside_inputs()
+    record.identity = digest(settings, Posts(corpus.train).fingerprint, test, inputs)
+
+    with ExitStack() as stack:
+        if _is_first_process():
+            stack.enter_context(_lock(run.folder))
+            if _finished_before(run.folder, record):
+                record.message = "finished earlier"
+                log.info("%s already holds this run. Delete it to train again.", run.folder)
+                return runs.read_metrics(run.folder)["val/error"]
+            record.write(run.folder)
+            write_text(run.folder / "config.yaml", OmegaConf.to_yaml(config, resolve=True))
+        for note in corpus.notes:
+            log.info(note)
+        log.info(
+            f"Training {choices['model']} on {choices['features']} features: "
+            f"{len(corpus.train):,} training posts, {len(corpus.test):,} test posts."
+        )
+        from sqdl.training.run import train  # seconds to import, so after the checks
+
+        results = train(experiment, corpus, run, tracker)
+        if results is None:
+            return float("nan")
+        _write(results, run, corpus.notes)
+        record.status = "finished"
+        record.write(run.folder)
+        (run.folder / runs.CHECKPOINT).unlink(missing_ok=True)
+    if not run.sweep:
+        terminal.show_results(results)
+    for note in [*results.notes, f"Run folder: {near(run.folder)}"]:
+        log.info(note)
+    return results.validation["val/error"]
+
+
+def _check_fit(experiment: Experiment, corpus: Corpus) -> None:
+    model, english = experiment.model, experiment.features.english
+    if isinstance(model, Estimator) and (note := model.check_size(len(corpus.train))):
+        corpus.notes.append(note)
+    if english and not all(looks_english(part["text"]) for part in (corpus.train, corpus.test)):
+        cure = "Use features=tfidf, or a multilingual encoder."
+        if english is English.REQUIRED:
+            raise IncompatibleError(f"These features read only English; the posts are not. {cure}")
+        corpus.notes.append(
+            f"The posts are not English, so the English word lists add little. {cure}"
+        )
+
+
+def _write(results: Results, run: RunInfo, notes: list[str]) -> None:
+    from sqdl.reports.training import training_report  # loads matplotlib
+
+    write_table(results.shares(), run.folder / runs.TEST_SHARES)
+    if results.ranking is not None:
+        write_table(results.ranking, run.folder / "ranking.csv")
+    write_text(run.folder / "report.html", training_report(results, run.name, notes))
+    write_text(run.folder / runs.METRICS, json.dumps(results.metrics(), indent=2))
+
+
+def _is_first_process() -> bool:
+    """Lightning starts the other processes of a DDP run with these variables set."""
+    return all(os.environ.get(name, "0") == "0" for name in ("RANK", "LOCAL_RANK", "NODE_RANK"))
+
+
+def _lock(folder: Path) -> Any:
+    try:
+        return FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise FolderTakenError(
+            f"Another run is writing to {folder}. Wait, or choose another hydra.run.dir."
+        ) from None
+
+
+def _holds_work(folder: Path, record: runs.Record) -> bool:
+    """Whether the folder has a model or checkpoint that is not this job's."""
+    if not any((folder / name).exists() for name in ("model", runs.CHECKPOINT)):
+        return False
+    return (
+        not (folder / runs.RECORD).exists() or runs.Record.read(folder).identity != record.identity
+    )
+
+
+def _finished_before(folder: Path, record: runs.Record) -> bool:
+    if _holds_work(folder, record):
+        raise FolderTakenError(
+            f"{folder} holds a run with other settings or data. "
+            "Choose another folder, or delete that one."
+        )
+    for draft in folder.glob(".*.partial*"):  # left by a kill
+        shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+    return (folder / "model").exists() and runs.Record.read(folder).status == "finished"

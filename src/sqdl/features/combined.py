@@ -1,0 +1,96 @@
+"""Features made of other features: several joined, or the best columns of one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from sqdl.errors import require_choice, require_range
+from sqdl.features.base import English, Features, Matrix, join_columns
+from sqdl.features.ranking import RANKERS
+from sqdl.text.posts import Posts
+
+
+@dataclass
+class Joined(Features):
+    parts: dict[str, Features]
+
+    @property
+    def refit_in_folds(self) -> bool:
+        return any(part.refit_in_folds for part in self.parts.values())
+
+    @property
+    def english(self) -> English:
+        return max(part.english for part in self.parts.values())
+
+    @property
+    def is_sparse(self) -> bool:
+        return any(part.is_sparse for part in self.parts.values())
+
+    def outside_inputs(self) -> list[str]:
+        return [item for part in self.parts.values() for item in part.outside_inputs()]
+
+    def fit(self, posts: Posts, seed: int) -> None:
+        for part in self.parts.values():
+            part.fit(posts, seed)
+
+    def refit(self, posts: Posts, seed: int) -> None:
+        for part in self.parts.values():
+            part.refit(posts, seed)
+
+    def to_vectors(self, posts: Posts) -> Matrix:
+        return join_columns([part.to_vectors(posts) for part in self.parts.values()])
+
+    def names(self) -> list[str]:
+        return [f"{key}: {name}" for key, part in self.parts.items() for name in part.names()]
+
+
+@dataclass
+class Selected(Features):
+    """Ranks the columns of `features` on the training posts and keeps the best."""
+
+    features: Features
+    method: str = "chi2"
+    keep: int | None = None  # None only ranks
+
+    def __post_init__(self) -> None:
+        require_choice("selection.method", self.method, RANKERS)
+        if self.keep is not None:
+            require_range("selection.keep", self.keep, 1)
+
+    @property
+    def english(self) -> English:
+        return self.features.english
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.features.is_sparse
+
+    def outside_inputs(self) -> list[str]:
+        return self.features.outside_inputs()
+
+    def fit(self, posts: Posts, seed: int) -> None:
+        self.features.fit(posts, seed)
+        self._rank(posts, seed)
+
+    def refit(self, posts: Posts, seed: int) -> None:
+        self.features.refit(posts, seed)
+        self._rank(posts, seed)
+
+    def to_vectors(self, posts: Posts) -> Matrix:
+        return self.features.to_vectors(posts)[:, self.kept_]
+
+    def names(self) -> list[str]:
+        names = self.features.names()
+        return [names[column] for column in self.kept_]
+
+    def ranking(self) -> pl.DataFrame:
+        kept = np.isin(np.arange(len(self.scores_)), self.kept_)
+        table = pl.DataFrame(
+            {"feature": self.features.names(), "score": self.scores_, "kept": kept}
+        )
+        return table.sort("score", descending=True, maintain_order=True).with_row_index("rank", 1)
+
+    def _rank(self, posts: Posts, seed: int) -> None:
+        self.scores_ = RANKERS[self.method](self.features.to_vectors(posts), posts.labels, seed)
+        self.kept_ = np.sort(np.argsort(-self.scores_, kind="stable")[: self.keep])

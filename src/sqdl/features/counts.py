@@ -1,0 +1,54 @@
+"""Bag of words, n-grams and TF-IDF."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from sqdl.errors import SqdlError
+from sqdl.features.base import Features, Form, Matrix, Sequences
+from sqdl.features.terms import Terms
+from sqdl.text.posts import Posts
+
+MAX_EMBEDDED_TERMS = 20_000  # rarer terms are too rare to learn an embedding for
+
+
+@dataclass
+class Counts(Features):
+    longest: int = 1
+    min_posts: int = 2
+    max_terms: int = 500_000
+    tfidf: bool = False
+
+    forms: ClassVar[tuple[Form, ...]] = ("vectors", "sequences")
+
+    @property
+    def is_sparse(self) -> bool:
+        return True
+
+    def fit(self, posts: Posts, seed: int) -> None:
+        terms = Terms(self.longest, self.min_posts, self.max_terms)
+        self.terms_ = terms.fit(self.cleaning(posts.tokens))
+        if self.terms_.words_.is_empty():
+            raise SqdlError(
+                f"No word occurs in {self.min_posts} training posts. "
+                "Add posts, clean less, or set features.min_posts=1."
+            )
+
+    def to_vectors(self, posts: Posts) -> Matrix:
+        tokens = self.cleaning(posts.tokens)
+        return self.terms_.tfidf(tokens) if self.tfidf else self.terms_.counts(tokens)
+
+    def to_sequences(self, posts: Posts) -> Sequences:
+        """At each token, the longest common n-gram that ends there."""
+        tokens = self.cleaning(posts.tokens)
+        commonest = np.argsort(self.terms_.idf_, kind="stable")[:MAX_EMBEDDED_TERMS]
+        rank = np.full(len(self.terms_.idf_) + 1, -1)
+        rank[commonest] = np.arange(len(commonest))
+        ids = np.full(len(tokens.ids), -1)
+        for candidates in rank[self.terms_.gram_ids(tokens)].T:
+            ids = np.where(candidates >= 0, candidates, ids)
+        return Sequences.of(tokens, ids, len(commonest))
+
+    def names(self) -> list[str]:
+        return self.terms_.names()

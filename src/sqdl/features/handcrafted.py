@@ -1,0 +1,127 @@
+"""The sentiment, part-of-speech, content and tweet features of paper 1, from the raw text."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from sqdl.data.copies import is_retweet
+from sqdl.errors import SqdlError
+from sqdl.features.base import English, Features, Matrix
+from sqdl.text import vader
+from sqdl.text.grammar import tags
+from sqdl.text.posts import Posts
+from sqdl.text.tokenize import EMOJI, HAPPY, HASHTAG, LINK, MENTION, SAD, is_a, is_capitals
+from sqdl.text.tokens import WORD
+
+Columns = dict[str, np.ndarray]
+_PLAIN_WORD = r"\p{L}[\w']*"
+_WH_WORD = r"(?i:(?:who|whom|whose|what|when|where|why|which|how)(?:'\w+)?)"
+
+
+def _count(posts: Posts, condition: pl.Expr) -> np.ndarray:
+    return posts.tokens.per_post(posts.tokens.per_token(condition))
+
+
+def _sentiment(posts: Posts) -> Columns:
+    valence = pl.Series(vader.word_valence(posts.tokens.words.str.to_lowercase()))
+    word = is_a(_PLAIN_WORD) & ~is_a(f"{HAPPY}|{SAD}")
+    return {
+        "VADER score": vader.score(posts.tokens).compound,
+        "positive words": _count(posts, word & (valence > 0)),
+        "negative words": _count(posts, word & (valence < 0)),
+        "positive emoticons": _count(posts, is_a(HAPPY) | (is_a(EMOJI) & (valence > 0))),
+        "negative emoticons": _count(posts, is_a(SAD) | (is_a(EMOJI) & (valence < 0))),
+    }
+
+
+def _parts_of_speech(posts: Posts) -> Columns:
+    tokens = posts.tokens
+    tagged = tags(tokens.rename(tokens.words.str.to_lowercase()))
+    # The tagger calls anything it does not know a noun, mentions and hashtags included.
+    is_word = tokens.per_token(is_a(_PLAIN_WORD) & ~is_a(f"{HAPPY}|{SAD}|RT"))
+    kinds = {"nouns": "^NN", "pronouns": "^(PRP|WP)", "verbs": "^VB", "adjectives": "^JJ"}
+    return {
+        name: tokens.per_post(tagged.str.contains(tag).to_numpy() & is_word)
+        for name, tag in kinds.items()
+    }
+
+
+def _content(posts: Posts) -> Columns:
+    tokens = posts.tokens
+    words = tokens.rename(tokens.per_word(pl.when(is_a(_PLAIN_WORD)).then(WORD.str.to_lowercase())))
+    repeated = words.count_matrix(words.ids, len(words.words)) > 1
+    quotes = posts.table["text"].str.extract_all(r'["“][^"“”]*["”]').list.join(" ")
+    return {
+        "special symbols": _count(posts, is_a(r"[$%&*+/<=>@#\\^_|~€£¥§©®™°]")),
+        "WH words": _count(posts, is_a(_WH_WORD)),
+        "question marks": _count(posts, WORD == "?"),
+        "exclamation marks": _count(posts, WORD == "!"),
+        "capitalised words": _count(posts, is_capitals() & (WORD != "RT")),
+        "quoted words": quotes.str.count_matches(r"\w[\w'’]*").to_numpy(),
+        "repeated words": np.asarray(repeated.sum(axis=1)).ravel(),
+    }
+
+
+def _tweet(posts: Posts) -> Columns:
+    retweets = posts.table.get_column("retweets", default=pl.zeros(len(posts), eager=True))
+    return {
+        "retweet count": retweets.fill_null(0).clip(0).to_numpy(),
+        "mentions": _count(posts, is_a(MENTION)),
+        "URLs": _count(posts, is_a(LINK)),
+        "hashtag length": _count(posts, is_a(HASHTAG) * (WORD.str.len_chars() - 1)),
+        "is a retweet": posts.table.select(is_retweet(pl.col("text"))).to_series().to_numpy(),
+        "hashtags": _count(posts, is_a(HASHTAG)),
+        "capitalised hashtags": _count(posts, is_a(r"#\p{Lu}\w*")),
+    }
+
+
+_SETS: dict[str, Callable[[Posts], Columns]] = {
+    "S": _sentiment,
+    "P": _parts_of_speech,
+    "C": _content,
+    "T": _tweet,
+}
+
+
+@dataclass
+class Handcrafted(Features):
+    sets: str = "SPCT"
+
+    def __post_init__(self) -> None:
+        self.sets = str(self.sets).upper()
+        if not self.sets or set(self.sets) - set(_SETS):
+            raise SqdlError(f"features.sets must combine the letters SPCT, not '{self.sets}'.")
+
+    @property
+    def refit_in_folds(self) -> bool:
+        return False
+
+    @property
+    def english(self) -> English:
+        return English.UNUSED if self.sets == "T" else English.REQUIRED
+
+    def measure(self, posts: Posts) -> Columns:
+        """The plain values, by name."""
+        chosen = [compute(posts) for letter, compute in _SETS.items() if letter in self.sets]
+        return {name: values for columns in chosen for name, values in columns.items()}
+
+    def fit(self, posts: Posts, seed: int) -> None:
+        columns = self.measure(posts)
+        values = _compressed(columns)
+        self.names_ = list(columns)
+        self.mean_ = values.mean(axis=0)
+        self.scale_ = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), np.inf)
+
+    def to_vectors(self, posts: Posts) -> Matrix:
+        return ((_compressed(self.measure(posts)) - self.mean_) / self.scale_).astype(np.float32)
+
+    def names(self) -> list[str]:
+        return self.names_
+
+
+def _compressed(columns: Columns) -> np.ndarray:
+    """On a log scale, or one post with a thousand retweets would set the scale for all."""
+    values = np.column_stack(list(columns.values())).astype(np.float64)
+    return np.sign(values) * np.log1p(np.abs(values))

@@ -1,0 +1,99 @@
+"""Pretrained word vectors from a file or from gensim-data, parsed once."""
+
+import re
+from contextlib import redirect_stdout
+from pathlib import Path
+from sys import stderr
+
+import numpy as np
+import polars as pl
+
+from sqdl.cache import cached, digest
+from sqdl.errors import SqdlError
+from sqdl.files import sha256
+
+Vectors = tuple[pl.Series, np.ndarray]
+_GENSIM_NAME = re.compile(r"(glove|word2vec|fasttext|conceptnet)-[a-z0-9-]+")
+_BLOCK_BYTES = 1 << 24
+
+
+def locate(source: str) -> Path:
+    path = Path(source).expanduser()
+    if path.is_file():
+        return path
+    if not _GENSIM_NAME.fullmatch(source):
+        raise SqdlError(
+            f"There is no vector file {source}. Set features.vectors to a file, to a gensim-data "
+            "name such as glove-twitter-100, or to 'train'."
+        )
+    from gensim import downloader
+
+    path = Path(downloader.BASE_DIR, source, f"{source}.gz")
+    if not path.is_file():
+        try:
+            with redirect_stdout(stderr):
+                downloader.load(source, return_path=True)
+        except Exception as error:  # gensim raises a bare Exception for a wrong checksum
+            raise SqdlError(
+                f"Cannot download the vectors '{source}': no network, or no such name.\n"
+                f"Get {downloader.DOWNLOAD_BASE_URL}/{source}/{source}.gz\nand save it as {path}\n"
+                "or set features.vectors to a vector file of your own, or to 'train'."
+            ) from error
+    return path
+
+
+def load_vectors(path: Path) -> Vectors:
+    words, table = cached(
+        digest("vectors", sha256(path), sha256(Path(__file__))), lambda: _parse(path)
+    )
+    return words, table
+
+
+def _parse(path: Path) -> Vectors:
+    binary = ".bin" in path.suffixes or path.name.startswith("word2vec-google-news")
+    try:
+        words, table = _parse_binary(path) if binary else _parse_text(path)
+        if not np.isfinite(table).all():
+            raise ValueError("some values are not finite")
+    except (ValueError, EOFError, OSError) as error:
+        raise SqdlError(
+            f"Cannot read vectors from {path}: {error}. Each line must be a word and the same "
+            "number of values; a binary word2vec file must be named .bin or .bin.gz."
+        ) from error
+    series = pl.Series(words, dtype=pl.String)
+    first = series.is_first_distinct()
+    return series.filter(first), table[first.to_numpy()]
+
+
+def _parse_binary(path: Path) -> tuple[list[str], np.ndarray]:
+    from gensim.models import KeyedVectors
+
+    loaded = KeyedVectors.load_word2vec_format(path, binary=True, unicode_errors="replace")
+    rows = list(loaded.key_to_index.values())  # a duplicate leaves an unused row behind
+    return list(loaded.key_to_index), loaded.vectors[rows].astype(np.float16)
+
+
+def _parse_text(path: Path) -> tuple[list[str], np.ndarray]:
+    """gensim's loader fails on words with spaces and accepts short rows, so this one is ours."""
+    from smart_open import open as open_compressed
+
+    words: list[str] = []
+    blocks = []
+    width = 0
+    with open_compressed(path, "rb") as file:
+        while lines := file.readlines(_BLOCK_BYTES):
+            lines = [line.rstrip(b" \t\r\n") for line in lines if line.strip()]
+            if lines and not width:
+                has_header = re.fullmatch(rb"\d+ (\d+)", lines[0])
+                width = int(has_header[1]) if has_header else lines[0].count(b" ")
+                lines = lines[1:] if has_header else lines
+            rows = [line.rsplit(b" ", width) for line in lines]
+            for row in rows:
+                words.append(row[0].decode("utf-8-sig", "replace"))
+                if len(row) != width + 1 or not width:
+                    raise ValueError(f"vector {len(words)} has {len(row) - 1} values, not {width}")
+            values = np.array([row[1:] for row in rows], dtype=np.float32)
+            blocks.append(values.reshape(-1, max(width, 1)).astype(np.float16))
+    if not words:
+        raise ValueError("it is empty")
+    return words, np.concatenate(blocks)

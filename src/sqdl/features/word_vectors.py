@@ -1,0 +1,134 @@
+"""GloVe and word2vec: a vector per token for sequence models, and their mean for the others."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from sqdl.errors import SqdlError, require_range
+from sqdl.features.base import Features, Matrix, Sequences
+from sqdl.features.glove_training import cooccurrences, train_glove
+from sqdl.features.terms import Terms
+from sqdl.features.vector_files import Vectors, load_vectors, locate
+from sqdl.files import sha256
+from sqdl.text.posts import Posts
+from sqdl.text.tokens import WORD, Tokens, lookup
+
+_ADAPTED_WORDS = 5_000  # the commonest training words also get a learned correction
+_MIN_COVERAGE = 0.25
+
+
+@dataclass
+class WordVectors(Features):
+    vectors: str = "train"
+    size: int = 100
+    window: int = 5
+    epochs: int | None = None  # by default, more for a smaller corpus
+
+    forms = ("vectors", "sequences")
+
+    def __post_init__(self) -> None:
+        require_range("features.size", self.size, 1, 2000)
+        require_range("features.window", self.window, 1, 100)
+
+    @property
+    def refit_in_folds(self) -> bool:
+        return False
+
+    def train(self, tokens: Tokens, epochs: int, seed: int) -> Vectors:
+        raise NotImplementedError
+
+    def outside_inputs(self) -> list[str]:
+        return [] if self.vectors == "train" else [sha256(locate(self.vectors))]
+
+    def fit(self, posts: Posts, seed: int) -> None:
+        if self.vectors == "train":
+            tokens = self.cleaning(posts.tokens)
+            epochs = self.epochs or int(np.clip(5e6 / max(len(tokens.ids), 1), 3, 30))
+            words, table = self.train(tokens, epochs, seed)
+        else:
+            words, table = load_vectors(locate(self.vectors))
+        if self.cleaning.lower_case:
+            words = words.str.to_lowercase()
+        first = words.is_first_distinct()
+        # Every vector is kept, so that a word first met at prediction time still has its own.
+        self.words_, self.table_ = words.filter(first), table[first.to_numpy()].astype(np.float16)
+        tokens = self._tokens(posts)
+        self._check_coverage(tokens)
+        self.adapted_ = Terms(min_posts=3, max_terms=_ADAPTED_WORDS).fit(tokens)
+        pooled = self._pool(tokens)
+        self.mean_, self.scale_ = pooled.mean(axis=0), pooled.std(axis=0) + 1e-6
+
+    def to_vectors(self, posts: Posts) -> Matrix:
+        # Rows of about unit length, like TF-IDF's, so that one regularisation suits both.
+        scale = self.scale_ * np.float32(len(self.scale_) ** 0.5)
+        return (self._pool(self._tokens(posts)) - self.mean_) / scale
+
+    def to_sequences(self, posts: Posts) -> Sequences:
+        tokens = self._tokens(posts)
+        learned = Sequences.of(tokens, self.adapted_.word_ids(tokens), len(self.adapted_.words_))
+        return replace(learned, vector_rows=tokens.ids, vectors=self._word_vectors(tokens)[0])
+
+    def names(self) -> list[str]:
+        return [f"{type(self).__name__} {index}" for index in range(len(self.mean_))]
+
+    def _tokens(self, posts: Posts) -> Tokens:
+        """Most vector sets know "don't" only as "do" and "n't"."""
+        tokens = self.cleaning(posts.tokens)
+        parts = WORD.str.replace(r"(\w)(n't|'\w+)$", "$1 $2")
+        known = pl.Series(lookup(tokens.words, self.words_) >= 0)
+        return tokens.expand(
+            tokens.per_word(pl.when(known).then(WORD).otherwise(parts).str.split(" "))
+        )
+
+    def _word_vectors(self, tokens: Tokens) -> tuple[np.ndarray, np.ndarray]:
+        rows = lookup(tokens.words, self.words_)
+        return self.table_[rows].astype(np.float32) * (rows >= 0)[:, None], rows >= 0
+
+    def _pool(self, tokens: Tokens) -> np.ndarray:
+        table, known = self._word_vectors(tokens)
+        counts = tokens.count_matrix(tokens.ids, len(table))
+        return (counts @ table) / (counts @ known.astype(np.float32)).clip(min=1)[:, None]
+
+    def _check_coverage(self, tokens: Tokens) -> None:
+        is_word = tokens.per_token(WORD.str.contains(r"^\p{L}"))
+        known = (lookup(tokens.words, self.words_) >= 0)[tokens.ids][is_word]
+        if self.vectors != "train" and known.sum() < _MIN_COVERAGE * len(known):
+            raise SqdlError(
+                f"The vectors know only {known.mean():.0%} of the words in these posts. "
+                "Use vectors for their language, or features.vectors=train."
+            )
+
+
+def _vocabulary(tokens: Tokens) -> Terms:
+    terms = Terms(max_terms=200_000).fit(tokens)
+    if terms.words_.is_empty():
+        raise SqdlError("No word occurs twice, so no vectors can be trained. Add posts.")
+    return terms
+
+
+@dataclass
+class Glove(WordVectors):
+    def train(self, tokens: Tokens, epochs: int, seed: int) -> Vectors:
+        terms = _vocabulary(tokens)
+        counts = cooccurrences(tokens, terms.word_ids(tokens), len(terms.words_), self.window)
+        return terms.words_, train_glove(counts, self.size, epochs, seed)
+
+
+@dataclass
+class Word2Vec(WordVectors):
+    def train(self, tokens: Tokens, epochs: int, seed: int) -> Vectors:
+        from gensim import models
+
+        words = _vocabulary(tokens).words_
+        known = tokens.rename(tokens.per_word(pl.when(WORD.is_in(words.implode())).then(WORD)))
+        model = models.Word2Vec(
+            known.to_lists(),
+            vector_size=self.size,
+            window=self.window,
+            epochs=epochs,
+            min_count=1,
+            seed=seed,
+            workers=1,  # more would make the result depend on thread timing
+        )
+        return pl.Series(model.wv.index_to_key, dtype=pl.String), model.wv.vectors

@@ -1,0 +1,52 @@
+"""A multilayer perceptron, for dense or sparse vectors."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from sqdl.errors import require_choice
+from sqdl.models.batches import Batch
+from sqdl.models.network import ACTIVATIONS, Network, Shape
+
+
+class InputLayer(nn.Module):
+    """A linear layer that reads a sparse batch without filling in its zeros."""
+
+    def __init__(self, inputs: int, outputs: int):
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(inputs, outputs) * (2 / (inputs + outputs)) ** 0.5)
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, batch: Batch) -> Tensor:
+        if "columns" not in batch:
+            return batch["values"] @ self.weight + self.bias
+        return self.bias + nn.functional.embedding_bag(
+            batch["columns"],
+            self.weight,
+            batch["offsets"],
+            mode="sum",
+            per_sample_weights=batch["values"],
+            include_last_offset=True,
+        )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Mlp(Network):
+    hidden_sizes: tuple[int, ...] = (128,)
+    activation: str = "relu"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_choice("model.activation", self.activation, ACTIVATIONS)
+
+    def build(self, shape: Shape) -> None:
+        layers: list[nn.Module] = [InputLayer(shape.width, self.hidden_sizes[0])]
+        for inputs, outputs in pairwise([*self.hidden_sizes, shape.classes]):
+            activate = ACTIVATIONS[self.activation]()
+            layers += [activate, nn.Dropout(self.dropout), nn.Linear(inputs, outputs)]
+        self.layers = nn.Sequential(*layers)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.layers(batch)

@@ -1,0 +1,78 @@
+"""The base of all networks: plain modules that know their settings but not Lightning."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from sqdl.errors import require_choice, require_range
+from sqdl.features.base import Features, Inputs, Sequences
+from sqdl.models.base import Classifier
+from sqdl.models.batches import Batch, collate, prediction_batches
+
+ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
+
+
+class Shape(NamedTuple):
+    classes: int
+    width: int  # columns of a vector, or size of the vocabulary
+    vector_size: int  # of the pretrained vector that comes with each token, or 0
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Network(Classifier, nn.Module):
+    """Subclasses add settings, create layers in `build`, and map a batch to logits in `forward`."""
+
+    batch_size: int = 64
+    optimizer: str = "adamw"
+    lr: float = 2e-3
+    weight_decay: float = 0.01
+    schedule: str = "constant"
+    dropout: float = 0.3
+    balance: float = 0.0  # 1 weighs all classes equally in the loss
+
+    def __post_init__(self) -> None:
+        nn.Module.__init__(self)
+        require_choice("model.optimizer", self.optimizer, ["adamw", "rmsprop"])
+        require_choice("model.schedule", self.schedule, ["constant", "adaptive", "linear"])
+        require_range("model.batch_size", self.batch_size, 1)
+        require_range("model.lr", self.lr, 0)
+        require_range("model.dropout", self.dropout, 0, 0.99)
+
+    def build(self, shape: Shape) -> None:
+        raise NotImplementedError
+
+    def accepts(self, features: Features) -> bool:
+        return True
+
+    def prepare(self, features: Features, inputs: Inputs, classes: int) -> None:
+        """Create the layers for these training inputs, with their starting weights."""
+        pretrained = inputs.vectors if isinstance(inputs, Sequences) else None
+        self.shape_ = Shape(
+            classes, inputs.shape[1], 0 if pretrained is None else pretrained.shape[1]
+        )
+        self.build(self.shape_)
+
+    def learned(self) -> dict[str, Any]:
+        return {**super().learned(), "weights": dict(self.state_dict())}
+
+    def restore(self, learned: dict[str, Any]) -> None:
+        weights = learned.pop("weights")
+        super().restore(learned | {"shape_": Shape(*learned["shape_"])})
+        self.build(self.shape_)
+        self.load_state_dict(weights)
+        self.eval()
+
+    def probabilities(self, batch: Batch) -> Tensor:
+        """Always in full precision, so that scores in training are those of the saved model."""
+        with torch.autocast(next(self.parameters()).device.type, enabled=False):
+            return self(batch).softmax(1)
+
+    @torch.no_grad()
+    def predict(self, inputs: Inputs) -> Tensor:
+        self.eval()
+        result = torch.empty(inputs.shape[0], self.shape_.classes)
+        for rows in prediction_batches(inputs):
+            result[rows] = self.probabilities(collate(inputs, rows))
+        return result

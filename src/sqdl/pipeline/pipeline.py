@@ -1,0 +1,30 @@
+"""Fitted features, a classifier and a quantifier: all that a saved model holds."""
+
+from dataclasses import dataclass
+
+from sqdl.features.base import Features
+from sqdl.models.base import Classifier
+from sqdl.quantifiers.base import Classified, Evidence
+from sqdl.quantifiers.estimator import ShareEstimator
+from sqdl.quantifiers.wording import Sketcher
+from sqdl.storage import Component
+from sqdl.text.posts import Posts
+
+
+@dataclass
+class Pipeline(Component):
+    classes: list[str]
+    features: Features
+    classifier: Classifier
+    sketcher: Sketcher
+    estimator: ShareEstimator
+
+    def evidence(self, posts: Posts) -> Evidence:
+        form = self.classifier.takes
+        inputs = self.features.transform(posts, form)
+        classified = Classified(
+            self.classifier.predict(inputs),
+            self.sketcher.sketch(posts.tokens),
+            lambda: inputs if form == "vectors" else self.features.to_vectors(posts),
+        )
+        return self.estimator.quantifier.evidence(classified)

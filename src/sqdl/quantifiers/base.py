@@ -1,0 +1,100 @@
+"""The one interface of all quantifiers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from sqdl.evaluation.samples import Samples
+from sqdl.features.base import Matrix
+from sqdl.storage import Component
+
+
+@dataclass(frozen=True)
+class Classified:
+    """What is known of some posts once the classifier has seen them."""
+
+    probabilities: Tensor
+    sketch: Tensor  # a few numbers that summarise each post's words
+    vectors: Callable[[], Matrix]  # computed only for a quantifier that asks
+
+
+@dataclass(frozen=True)
+class Heldout(Classified):
+    """Labelled posts that the classifier did not train on."""
+
+    labels: Tensor
+    groups: np.ndarray | None
+    families: np.ndarray
+    keywords: sparse.csr_matrix  # posts by words that could name a topic
+    training_shares: Tensor
+    seed: int
+
+    @property
+    def classes(self) -> int:
+        return self.probabilities.shape[1]
+
+    def take(self, rows: np.ndarray) -> "Heldout":
+        return replace(
+            self,
+            probabilities=self.probabilities[rows],
+            sketch=self.sketch[rows],
+            vectors=lambda: self.vectors()[rows],
+            labels=self.labels[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            families=self.families[rows],
+            keywords=self.keywords[rows],
+        )
+
+    def class_counts(self) -> Tensor:
+        return torch.bincount(self.labels, minlength=self.classes)
+
+    def shares(self) -> Tensor:
+        """Never quite zero, since solvers start from them."""
+        counts = self.class_counts().double() + 0.01
+        return counts / counts.sum()
+
+    def class_means(self, values: Tensor, if_absent: Tensor) -> Tensor:
+        """The mean row of `values` in each class."""
+        totals = one_hot(self.labels, self.classes).T.double() @ values.double()
+        counts = self.class_counts()[:, None]
+        return torch.where(counts > 0, totals / counts.clamp(min=1), if_absent.to(totals))
+
+
+class Evidence(NamedTuple):
+    """All that is kept of each post."""
+
+    probabilities: Tensor
+    sketch: Tensor
+    described: Tensor
+
+
+@dataclass
+class Quantifier(Component):
+    """Describe each post once, then aggregate any number of samples of them."""
+
+    needs_order: ClassVar[bool] = False
+
+    def fit(self, heldout: Heldout) -> None:
+        """Learn from held-out posts. Plain counting has nothing to learn."""
+
+    def describe(self, posts: Classified) -> Tensor:
+        """One row per post, in the form that `aggregate` wants."""
+        return posts.probabilities
+
+    def evidence(self, posts: Classified) -> Evidence:
+        return Evidence(posts.probabilities, posts.sketch, self.describe(posts))
+
+    def aggregate(self, evidence: Evidence, samples: Samples) -> Tensor:
+        """Shares as [samples, classes], on the device of the evidence."""
+        raise NotImplementedError
+
+
+def normalised(shares: Tensor) -> Tensor:
+    shares = shares.clamp(min=0)
+    return shares / shares.sum(-1, keepdim=True)

@@ -1,0 +1,80 @@
+"""Match each sample's histogram to a mixture of the classes' histograms."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sqdl.errors import require_choice, require_range
+from sqdl.evaluation.samples import Samples
+from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier, normalised
+from sqdl.quantifiers.simplex import HELLINGER, SQUARED, TOPSOE, Loss, match
+
+DIVERGENCES = {"hellinger": HELLINGER, "topsoe": TOPSOE, "squared": SQUARED}
+
+
+def class_histograms(bins: Tensor, count: int, heldout: Heldout) -> Tensor:
+    """From [posts, columns] of bin numbers below `count`, to [classes, columns * count]."""
+    cells = bins.long() + count * torch.arange(bins.shape[1], device=bins.device)
+    width = count * bins.shape[1]
+    totals = torch.bincount(
+        (cells + width * heldout.labels[:, None]).flatten(), minlength=width * heldout.classes
+    )
+    # A class with no held-out post matches nothing, and so gets no share.
+    return totals.view(-1, width) / heldout.class_counts().clamp(min=1).double()[:, None]
+
+
+def match_histograms(
+    bins: Tensor, samples: Samples, profiles: Tensor, loss: Loss, start: Tensor
+) -> Tensor:
+    columns, width = bins.shape[1], profiles.shape[1]
+    first_cell = torch.arange(0, width, width // columns, device=bins.device)
+    shares = torch.empty(len(samples), len(start), dtype=torch.float64, device=bins.device)
+    for which, posts, weights in samples.blocks(max(columns, width // int(samples.sizes.min()))):
+        histograms = weights.new_zeros(len(which), width)
+        for part, part_weights in zip(posts.split(4096, 1), weights.split(4096, 1), strict=True):
+            spread = part_weights[:, :, None].expand(-1, -1, columns).flatten(1)
+            histograms.scatter_add_(1, (bins[part] + first_cell).flatten(1), spread)
+        shares[which] = match(profiles, histograms, loss, start)
+    return shares
+
+
+@dataclass
+class HistogramMatch(Quantifier):
+    """DyS (Maletzke et al. 2019); with several bin counts and their median, HDy."""
+
+    bins: list[int] = field(default_factory=lambda: [8])
+    divergence: str = "hellinger"
+
+    def __post_init__(self) -> None:
+        require_choice("quantifier.divergence", self.divergence, DIVERGENCES)
+        self.bins = np.atleast_1d(self.bins).tolist()
+        for count in self.bins:
+            require_range("quantifier.bins", count, 2, 1000)
+
+    def fit(self, heldout: Heldout) -> None:
+        scores = self.describe(heldout)
+        self.profiles_ = [class_histograms(_binned(scores, n), n, heldout) for n in self.bins]
+        self.start_ = heldout.shares()
+
+    def describe(self, posts: Classified) -> Tensor:
+        # With two classes, one column mirrors the other.
+        return (
+            posts.probabilities[:, 1:] if posts.probabilities.shape[1] == 2 else posts.probabilities
+        )
+
+    def aggregate(self, evidence: Evidence, samples: Samples) -> Tensor:
+        loss = DIVERGENCES[self.divergence]
+        estimates = [
+            match_histograms(
+                _binned(evidence.described, count), samples, profiles, loss, self.start_
+            )
+            for count, profiles in zip(self.bins, self.profiles_, strict=True)
+        ]
+        # The classes' medians can all be zero.
+        return normalised(torch.stack(estimates).median(0).values + 1e-12)
+
+
+def _binned(scores: Tensor, count: int) -> Tensor:
+    return (scores.double() * count).long().clamp(max=count - 1)

@@ -1,0 +1,86 @@
+"""Maximum-likelihood shares, given how likely each post is under each class."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from sqdl.errors import require_range
+from sqdl.evaluation.samples import BLOCK_CELLS, Samples
+from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier, normalised
+from sqdl.quantifiers.logistic import Recalibration
+from sqdl.quantifiers.simplex import LIKELIHOOD, match
+
+_MAX_KERNELS = 5_000  # per class; the cost of describing a post grows with them
+_RARE_CLASS = 5
+
+
+def most_likely(likelihoods: Tensor, samples: Samples, start: Tensor, prior: float = 0) -> Tensor:
+    """`prior` adds that many imagined, certain posts of every class to each sample."""
+    likelihoods, classes = likelihoods.double(), len(start)
+    shares = likelihoods.new_empty(len(samples), classes)
+    for which, posts, weights in samples.blocks(classes):
+        profiles = likelihoods.T[:, posts].transpose(0, 1)
+        if prior:
+            certain = torch.eye(classes).to(profiles).expand(len(which), -1, -1)
+            imagined = (prior / samples.sizes[which, None]).expand(-1, classes)
+            profiles, weights = torch.cat([profiles, certain], 2), torch.cat([weights, imagined], 1)
+        shares[which] = match(profiles.contiguous(), weights, LIKELIHOOD, start)
+    return shares
+
+
+@dataclass
+class Emq(Quantifier):
+    """The shares that the EM of Saerens et al. (2002) converges to, found by Newton's method."""
+
+    recalibrate: bool = False
+
+    def fit(self, heldout: Heldout) -> None:
+        self.recalibration_, self.prior_ = None, heldout.training_shares
+        if self.recalibrate:
+            self.recalibration_ = Recalibration.of(heldout.probabilities, heldout.labels)
+            self.prior_ = self.recalibration_(heldout.probabilities).mean(0)
+
+    def describe(self, posts: Classified) -> Tensor:
+        recalibrate = self.recalibration_ or Tensor.double
+        probabilities = recalibrate(posts.probabilities)
+        return probabilities / self.prior_.to(probabilities)
+
+    def aggregate(self, evidence: Evidence, samples: Samples) -> Tensor:
+        return most_likely(evidence.described, samples, self.prior_)
+
+
+@dataclass
+class Kdey(Quantifier):
+    """Likelihoods from a Gaussian kernel density of each class (Moreo et al. 2025)."""
+
+    bandwidth: float = 0.1
+
+    def __post_init__(self) -> None:
+        require_range("quantifier.bandwidth", self.bandwidth, 1e-3)
+
+    def fit(self, heldout: Heldout) -> None:
+        self.start_ = heldout.shares()
+        self.kernels_ = []
+        for label, corner in enumerate(torch.eye(heldout.classes).to(heldout.probabilities)):
+            points = heldout.probabilities[heldout.labels == label]
+            if len(points) < _RARE_CLASS:
+                # A few stray points would claim the other classes' posts around them.
+                points = corner[None]
+            self.kernels_.append(points[:: -(-len(points) // _MAX_KERNELS)].float())
+
+    def describe(self, posts: Classified) -> Tensor:
+        points = posts.probabilities.float()
+        logs = torch.stack([self._log_density(points, k.to(points)) for k in self.kernels_], dim=1)
+        return normalised(logs.softmax(1))
+
+    def aggregate(self, evidence: Evidence, samples: Samples) -> Tensor:
+        return most_likely(evidence.described, samples, self.start_)
+
+    def _log_density(self, points: Tensor, kernels: Tensor) -> Tensor:
+        """Up to a term that is the same for all classes."""
+        scaled = kernels.T / self.bandwidth**2
+        offset = -(kernels.T * scaled).sum(0) / 2
+        blocks = points.split(max(1, BLOCK_CELLS // len(kernels)))
+        logs = torch.cat([torch.addmm(offset, block, scaled).logsumexp(1) for block in blocks])
+        return logs.double() - torch.tensor(len(kernels)).log()

@@ -1,0 +1,122 @@
+"""Samples of held-out posts on which a quantifier rehearses the two kinds of change it will meet."""
+
+from copy import deepcopy
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from sqdl.data.splits import Split, split_groups, split_posts
+from sqdl.evaluation import protocols
+from sqdl.evaluation.samples import Samples
+from sqdl.quantifiers.base import Heldout, Quantifier
+
+PARTS = 3
+ENOUGH_GROUPS = 8  # to hold out whole groups
+WANTED_GROUPS = 24  # stand-ins fill up to this many
+_MIN_GROUP_POSTS = 5
+_MAX_SAMPLE_POSTS = 500
+_TILT = 1.0  # how far a stand-in's class shares are pushed, in log-odds
+
+
+class Topics(NamedTuple):
+    samples: Samples
+    stand_in_share: float
+
+
+def real_groups(groups: np.ndarray | None) -> int:
+    """How many groups are large enough to learn from."""
+    return 0 if groups is None else int((np.bincount(groups) >= _MIN_GROUP_POSTS).sum())
+
+
+def validation_splits(
+    labels: np.ndarray,
+    families: np.ndarray,
+    groups: np.ndarray | None,
+    fractions: list[float],
+    seed: int,
+) -> list[Split]:
+    """By group where there are enough groups and each part keeps every class, else by post."""
+    if groups is not None and real_groups(groups) >= ENOUGH_GROUPS:
+        splits = split_groups(labels, families, groups, fractions, seed)
+        classes = len(np.unique(labels))
+        if splits and all(len(np.unique(labels[split.fit])) == classes for split in splits):
+            return splits
+    return split_posts(labels, families, fractions, seed)
+
+
+def cross_fit(quantifier: Quantifier, heldout: Heldout) -> list[tuple[Quantifier, Heldout]]:
+    """Copies of the quantifier, each with the part of the posts that it was not fitted on."""
+    labels = heldout.labels.cpu().numpy()
+    splits = validation_splits(
+        labels, heldout.families, heldout.groups, [1 / PARTS] * PARTS, heldout.seed
+    )
+    everyone = np.arange(len(labels))
+    fitted = []
+    for split in [split for split in splits if len(split.fit)] or [Split(everyone, everyone)]:
+        copy = deepcopy(quantifier)
+        copy.fit(heldout.take(split.fit))
+        fitted.append((copy, heldout.take(split.held)))
+    return fitted
+
+
+def shifts(heldout: Heldout, count: int) -> Samples:
+    """A change of shares alone, at sizes from one post up."""
+    rng = np.random.default_rng(heldout.seed)
+    largest = np.clip(len(heldout.labels) / heldout.classes / 2, 2, _MAX_SAMPLE_POSTS)
+    sizes = _sizes(np.full(count, largest), rng)
+    samples = protocols.app(heldout.labels.cpu().numpy(), count, sizes, heldout.seed)
+    return samples.to(heldout.labels.device)
+
+
+def topics(heldout: Heldout, parts_per_group: int = 0, wanted: int = WANTED_GROUPS) -> Topics:
+    """A change of subject: real groups, and stand-ins where those are few.
+
+    A stand-in is the posts that share a word, which is how topics are collected, with its class
+    shares pushed at random because such sets differ less than real topics do.
+    """
+    rng = np.random.default_rng(heldout.seed)
+    everyone = np.arange(len(heldout.labels))
+    labels, samples = heldout.labels.cpu().numpy(), []
+    real = real_groups(heldout.groups)
+    if heldout.groups is not None and real:
+        sizes = np.bincount(heldout.groups)
+        chosen = np.flatnonzero(sizes >= _MIN_GROUP_POSTS)
+        whole = sizes[chosen].clip(max=4 * _MAX_SAMPLE_POSTS)
+        counts = np.concatenate([whole, _sizes(np.tile(whole, parts_per_group), rng)])
+        pools = np.tile(chosen, 1 + parts_per_group)
+        samples.append(
+            protocols.draw(everyone, heldout.groups, pools[:, None], counts[:, None], rng)
+        )
+    missing = max(0.0, 1 - real / wanted)
+    if missing:
+        count = int(np.ceil(missing * wanted * 4)) * (1 + parts_per_group)
+        samples.append(_stand_ins(heldout.keywords, labels, count, parts_per_group > 0, rng))
+    return Topics(Samples.join(samples).to(heldout.labels.device), missing)
+
+
+def _stand_ins(
+    keywords: sparse.csr_matrix,
+    labels: np.ndarray,
+    count: int,
+    vary_size: bool,
+    rng: np.random.Generator,
+) -> Samples:
+    frequency = np.bincount(keywords.indices, minlength=keywords.shape[1])
+    fitting = np.flatnonzero((frequency >= 15) & (frequency <= len(labels) / 4))
+    members = keywords[:, rng.choice(fitting, count)] if len(fitting) else np.ones((len(labels), 1))
+    posts, word = members.nonzero()
+    classes = labels.max() + 1
+    pools = rng.integers(members.shape[1], size=(count, 1)) * classes + np.arange(classes)
+    pool_of_post = word * classes + labels[posts]
+    available = np.bincount(pool_of_post, minlength=members.shape[1] * classes)[pools]
+    shares = available * np.exp(_TILT * rng.standard_normal(available.shape))
+    sizes = available.sum(axis=1).clip(max=100)
+    sizes = _sizes(sizes, rng) if vary_size else sizes
+    counts = rng.multinomial(sizes, shares / shares.sum(axis=1, keepdims=True))
+    return protocols.draw(posts, pool_of_post, pools, counts, rng)
+
+
+def _sizes(largest: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """From 1 to `largest`, spread on a log scale but favouring the larger."""
+    return np.ceil(largest ** np.sqrt(rng.random(len(largest))) - 0.5).astype(np.int64).clip(min=1)

@@ -1,0 +1,152 @@
+"""Write tables as CSV, TSV, JSON, JSON Lines, Parquet or Excel."""
+
+import codecs
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+import polars.selectors as cs
+
+from sqdl.errors import SqdlError
+from sqdl.files import atomically
+
+Chunks = Iterable[pl.DataFrame]
+_EXCEL_ROWS = 1_048_575
+
+
+def check_output(path: Path, taken: Sequence[Path], suffixes: Iterable[str] = ()) -> None:
+    """Before any work is done. `taken` are the files that the command reads or also writes."""
+    allowed = list(suffixes) or list(_WRITERS)
+    if path.suffix.lower() not in allowed or path.is_dir():
+        raise SqdlError(f"Cannot write {path}. Give a file name that ends in {', '.join(allowed)}.")
+    for other in taken:
+        if path.resolve() == other.resolve() or (
+            path.exists() and other.exists() and path.samefile(other)
+        ):
+            raise SqdlError(f"{path} is also an input of this command. Choose another output name.")
+
+
+def write_table(table: pl.DataFrame | Chunks, path: Path, for_excel: bool = False) -> None:
+    """`for_excel` marks a CSV file that is not plain ASCII as UTF-8, which Excel would not guess."""
+    chunks = [table] if isinstance(table, pl.DataFrame) else table
+    writer = _WRITERS[path.suffix.lower()]
+    with atomically(path) as draft:
+        writer(_alike(chunks), draft)
+        if (
+            for_excel
+            and path.suffix.lower() in (".csv", ".tsv")
+            and not (content := draft.read_bytes()).isascii()
+        ):
+            draft.write_bytes(codecs.BOM_UTF8 + content)
+
+
+def times_as_text(table: pl.DataFrame) -> pl.DataFrame:
+    """ISO 8601 with the offset; periods that all start at midnight are plain dates."""
+    if "period" in table.columns and table["period"].dtype == pl.Datetime:
+        midnight = (table["period"].dt.hour() == 0).all()
+        table = table.with_columns(
+            pl.col("period").dt.strftime("%Y-%m-%d" if midnight else "%Y-%m-%dT%H:%M%:z")
+        )
+    return table.with_columns((cs.datetime() | cs.date() | cs.time()).dt.to_string("iso:strict"))
+
+
+def _alike(chunks: Chunks) -> Chunks:
+    schema = None
+    for chunk in chunks:
+        schema = schema or chunk.schema
+        if set(chunk.columns) != set(schema):
+            raise SqdlError("The input files have different columns. Give each its own output.")
+        try:
+            yield chunk.select(schema.names()).cast(schema)
+        except pl.exceptions.PolarsError:
+            raise SqdlError(
+                "The input files' columns differ in type. Give each its own output."
+            ) from None
+
+
+def _flat(table: pl.DataFrame) -> pl.DataFrame:
+    """Cells that a spreadsheet can hold: lists and records become JSON."""
+    nested = [name for name, kind in table.schema.items() if kind.is_nested()]
+    encoded = (
+        pl.struct(pl.col(name).alias("v"))
+        .struct.json_encode()
+        .str.slice(5)
+        .str.head(-1)
+        .alias(name)
+        for name in nested
+    )
+    return times_as_text(table).with_columns(
+        *encoded, (cs.categorical() | cs.enum()).cast(pl.String), cs.duration().dt.to_string()
+    )
+
+
+def _not_a_formula(cell: pl.Expr) -> pl.Expr:
+    formula = cell.str.contains(r"^\s*[=+\-@]|^[\t\r]") & ~cell.str.contains(
+        r"^[+-]?\d+([.,]\d+)?$"
+    )
+    return pl.when(formula).then(cell.str.replace("^", "'")).otherwise(cell)
+
+
+def _write_delimited(chunks: Chunks, path: Path, separator: str) -> None:
+    with path.open("wb") as file:
+        for chunk in chunks:
+            chunk = _flat(chunk).with_columns(_not_a_formula(cs.string()))
+            chunk.columns = (
+                pl.select(_not_a_formula(pl.lit(pl.Series(chunk.columns)))).to_series().to_list()
+            )
+            chunk.write_csv(file, separator=separator, include_header=file.tell() == 0)
+
+
+def _write_json_lines(chunks: Chunks, path: Path) -> None:
+    with path.open("wb") as file:
+        for chunk in chunks:
+            times_as_text(chunk).write_ndjson(file)
+
+
+def _write_json(chunks: Chunks, path: Path) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        for index, chunk in enumerate(chunks):
+            file.write(("," if index else "[") + times_as_text(chunk).write_json()[1:-1])
+        file.write("]\n")
+
+
+def _write_parquet(chunks: Chunks, path: Path) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    tables = (chunk.to_arrow() for chunk in chunks)
+    first = next(tables)
+    with ParquetWriter(path, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+
+
+def _write_excel(chunks: Chunks, path: Path) -> None:
+    from xlsxwriter import Workbook
+
+    options = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
+    with Workbook(path, options | {"constant_memory": True}) as book:
+        sheet, written = book.add_worksheet(), 0
+        # Without this, text in braces such as {=A1} still becomes a formula.
+        sheet.add_write_handler(str, type(sheet).write_string)
+        for chunk in map(_flat, chunks):
+            if written + len(chunk) > _EXCEL_ROWS:
+                raise SqdlError(
+                    f"Excel holds at most {_EXCEL_ROWS:,} rows. Write .csv or .parquet."
+                )
+            if not written:
+                sheet.write_row(0, 0, chunk.columns)
+            for row in chunk.iter_rows():
+                written += 1
+                sheet.write_row(written, 0, row)
+
+
+_WRITERS: dict[str, Callable[[Chunks, Path], None]] = {
+    ".csv": partial(_write_delimited, separator=","),
+    ".tsv": partial(_write_delimited, separator="\t"),
+    ".json": _write_json,
+    ".jsonl": _write_json_lines,
+    ".parquet": _write_parquet,
+    ".xlsx": _write_excel,
+}

@@ -1,0 +1,196 @@
+"""Matplotlib figures as inline SVG, each narrow enough for a phone."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from markupsafe import Markup
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from sqdl.errors import printable
+
+INK, FAINT, BLUE, RED = "#1f2933", "#8a94a0", "#2471b5", "#d1495b"
+_WIDTH = 3.6  # inches
+_ROW = 0.2
+_SENTIMENT_COLOURS = {"neg": RED, "neu": FAINT, "nei": FAINT, "pos": BLUE}
+_STYLE: Any = {
+    "svg.fonttype": "none",  # the browser's fonts know more scripts than matplotlib's
+    "text.parse_math": False,
+    "font.size": 8.5,
+    "font.family": "DejaVu Sans",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": FAINT,
+    "grid.color": "#e6e9ed",
+    "legend.frameon": False,
+    "axes.axisbelow": True,
+}
+styled = matplotlib.rc_context(_STYLE)
+
+
+def class_colours(classes: Sequence[str]) -> list[str]:
+    named = [_SENTIMENT_COLOURS.get(name.lower()[:3]) for name in classes]
+    if len(set(named) - {None}) == len(classes):
+        return [str(colour) for colour in named]
+    if all(name.lstrip("+-").isdigit() for name in classes):
+        scale = matplotlib.colors.LinearSegmentedColormap.from_list(
+            "", ["#9b1c31", "#e8925c", FAINT, "#5fb0d6", "#174f85"]
+        )
+        return [matplotlib.colors.to_hex(scale(at)) for at in np.linspace(0, 1, len(classes))]
+    return [matplotlib.colors.to_hex(f"C{index}") for index in range(len(classes))]
+
+
+def _axes(height: float, left: float = 0.55, bottom: float = 0.42, top: float = 0.08) -> Axes:
+    """Margins are in inches and fixed: measuring the text would take most of the time."""
+    box = (left / _WIDTH, bottom / height, 1 - (left + 0.2) / _WIDTH, 1 - (bottom + top) / height)
+    return Figure((_WIDTH, height)).add_axes(box)
+
+
+def _svg(axes: Axes) -> Markup:
+    text = io.StringIO()
+    blank = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        axes.figure.savefig(text, format="svg", metadata=blank, transparent=True)  # type: ignore[union-attr]
+    return Markup(text.getvalue()[text.getvalue().index("<svg") :])
+
+
+def _short(name: str, length: int = 20) -> str:
+    name = printable(name).replace("\n", " ")
+    return name if len(name) <= length else f"{name[: length - 1]}…"
+
+
+def _percent_scale(axis: Any) -> None:
+    axis.set_ticks([0, 0.5, 1], ["0%", "50%", "100%"])
+
+
+def _named_rows(names: Sequence[str], length: int = 20, top: float = 0.08) -> Axes:
+    names = [_short(name, length) for name in names]
+    axes = _axes(0.5 + top + _ROW * len(names), left=0.15 + 0.072 * max(map(len, names)), top=top)
+    # Plain text is several times faster to make than a tick.
+    for row, name in enumerate(names):
+        axes.text(-0.03, row, name, ha="right", va="center", transform=axes.get_yaxis_transform())
+    axes.set(ylim=(len(names) - 0.4, -0.6), yticks=[])
+    axes.grid(axis="x")
+    return axes
+
+
+@styled
+def intervals(names: Sequence[str], shares: Any, low: Any, high: Any, colour: str) -> Markup:
+    axes, rows = _named_rows(names, top=0.25), np.arange(len(names))
+    axes.hlines(rows, low, high, color=colour, alpha=0.4, linewidth=6)
+    axes.plot(shares, rows, "o", color=colour, markersize=5, clip_on=False)
+    axes.set_xlim(0, 1)
+    _percent_scale(axes.xaxis)
+    axes.tick_params(labeltop=len(names) > 25)
+    return _svg(axes)
+
+
+@styled
+def trend(periods: Any, shares: Any, low: Any, high: Any, colours: list[str], span: Any) -> Markup:
+    """Arrays are [periods, classes], with NaN where the group has no post."""
+    axes = _axes(1.9, left=0.5)
+    for column, colour in enumerate(colours):
+        axes.fill_between(
+            periods, low[:, column], high[:, column], color=colour, alpha=0.16, linewidth=0
+        )
+        axes.plot(
+            periods,
+            shares[:, column],
+            ".-",
+            color=colour,
+            markersize=5 if len(periods) < 40 else 2,
+            clip_on=False,
+        )
+    # A band needs two periods in a row.
+    known = np.pad(~np.isnan(shares[:, 0]), 1)
+    alone = known[1:-1] & ~known[:-2] & ~known[2:]
+    for column, colour in enumerate(colours if alone.any() else []):
+        axes.vlines(
+            periods[alone],
+            low[alone, column],
+            high[alone, column],
+            color=colour,
+            alpha=0.25,
+            linewidth=5,
+        )
+    locator = dates.AutoDateLocator(minticks=2, maxticks=7)
+    axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+    axes.set(ylim=(0, 1), xlim=span)
+    _percent_scale(axes.yaxis)
+    axes.grid(axis="y")
+    return _svg(axes)
+
+
+@styled
+def true_against_estimated(true: Any, shares: Any, colours: list[str]) -> Markup:
+    axes = _axes(3.2, left=0.65)
+    axes.plot([0, 1], [0, 1], color=INK, linewidth=0.8)
+    size = 6 if len(true) < 30 else 3.5
+    for column, colour in enumerate(colours):
+        axes.plot(
+            true[:, column],
+            shares[:, column],
+            "o",
+            color=colour,
+            alpha=0.6,
+            markersize=size,
+            markeredgewidth=0,
+            clip_on=False,
+        )
+    axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="true share", ylabel="estimate")
+    _percent_scale(axes.xaxis)
+    _percent_scale(axes.yaxis)
+    return _svg(axes)
+
+
+@styled
+def lines(series: dict[str, tuple[Any, Any]], xlabel: str, ylabel: str) -> Markup:
+    axes = _axes(3.2, left=0.65)
+    drawn = [axes.plot(x, y, ".-")[0] for x, y in series.values()]
+    axes.legend(drawn, [_short(name, 28) for name in series], loc="best")
+    axes.set(xlabel=xlabel, ylabel=ylabel)
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    axes.yaxis.set_major_locator(MaxNLocator(4))
+    axes.grid(axis="y")
+    return _svg(axes)
+
+
+@styled
+def confusion(counts: Any, classes: Sequence[str]) -> Markup:
+    crowded = len(classes) > 5 or sum(map(len, classes)) > 30
+    names = [_short(name, 12) for name in classes]
+    margin = 0.4 + 0.07 * max(map(len, names))
+    axes = _axes(3.2, left=margin, bottom=margin if crowded else 0.45)
+    rates = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
+    axes.pcolormesh(rates, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), count in np.ndenumerate(counts if len(classes) <= 12 else np.empty((0, 0))):
+        colour = "white" if rates[row, column] > 0.55 else INK
+        axes.text(
+            column + 0.5,
+            row + 0.5,
+            f"{count:,}",
+            ha="center",
+            va="center",
+            color=colour,
+            size=6 if crowded else 8.5,
+        )
+    axes.set_xticks(np.arange(len(names)) + 0.5, names, rotation=90 * crowded)
+    axes.set_yticks(np.arange(len(names)) + 0.5, names)
+    axes.set(xlabel="predicted", ylabel="true", ylim=(len(names), 0))
+    return _svg(axes)
+
+
+@styled
+def bars(names: Sequence[str], values: Any, xlabel: str, spread: Any = None) -> Markup:
+    axes = _named_rows(names, length=28)
+    axes.barh(np.arange(len(names)), values, xerr=spread, color=BLUE, height=0.65, ecolor=INK)
+    axes.set_xlabel(xlabel)
+    axes.xaxis.set_major_locator(MaxNLocator(3))
+    return _svg(axes)

@@ -1,0 +1,101 @@
+"""Tables of text, shared by the terminal and the HTML reports."""
+
+import math
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from sqdl.evaluation.measures import classification_scores
+from sqdl.evaluation.results import Results
+from sqdl.reports.export import times_as_text
+
+EMPTY_GROUP = "(empty)"
+FLAG = "!"
+FLAG_MEANING = (
+    f"{FLAG} Unlike the training data: trust these less, and label a few with `sqdl audit`."
+)
+_PROTOCOLS = {"natural": "whole test set", "app": "shifted shares", "group": "per group"}
+
+
+@dataclass
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    labels: int = 1  # leading columns that are names rather than numbers
+    notes: list[str] = field(default_factory=list)
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}"
+
+
+def with_interval(row: dict[str, float]) -> str:
+    if row["low"] is None or math.isnan(row["low"]):
+        return percent(row["share"])
+    return f"{percent(row['share'])} ({100 * row['low']:.0f}-{100 * row['high']:.0f})"
+
+
+def shares_table(shares: pl.DataFrame, title: str, limit: int) -> Table:
+    """From one row per group and class to one per group, with the truth where it is known."""
+    keys = shares.columns[: shares.columns.index("class")]
+    classes = shares["class"].unique(maintain_order=True).to_list()
+    shown = times_as_text(shares).head(limit * len(classes))
+    rows = []
+    for group in shown.iter_slices(len(classes)):
+        first = group.row(0, named=True)
+        cells = [
+            (f"{percent(row['true'])} / " if "true" in row else "") + with_interval(row)
+            for row in group.iter_rows(named=True)
+        ]
+        names = [first[key] or EMPTY_GROUP for key in keys]
+        rows.append([*names, f"{FLAG * first['flagged']} {first['n']:,}".strip(), *cells])
+    notes = [FLAG_MEANING] if shown["flagged"].any() else []
+    if len(shown) < len(shares):
+        notes.append(f"The first {limit:,} of {len(shares) // len(classes):,} rows.")
+    return Table(
+        title,
+        [*(key.removeprefix("by:") for key in keys), "posts", *classes],
+        rows,
+        len(keys),
+        notes,
+    )
+
+
+def test_shares_table(results: Results, limit: int) -> Table:
+    title = f"Test shares: true / estimated ({percent(results.level)} interval)"
+    shares = results.shares().with_columns(
+        group=pl.when(pl.col("protocol") == "natural")
+        .then(pl.lit("(all posts)"))
+        .otherwise("group")
+    )
+    return shares_table(shares.drop("protocol"), title, limit)
+
+
+def errors_table(results: Results) -> Table:
+    measures = list(results.own["natural"].scores(results.ordered))
+    rows = []
+    for protocol in results.own:
+        for index, (name, outcomes) in enumerate(results.outcomes.items()):
+            scores = outcomes[protocol].scores(results.ordered)
+            cells = [f"{scores[measure]:.3f}" if measure in scores else "" for measure in measures]
+            rows.append(["" if index else protocol, name.replace("training_", "training "), *cells])
+    header = [name.upper() if len(name) <= 3 else name for name in measures]
+    classifier = classification_scores(results.confusion)
+    notes = [
+        "; ".join(f"{protocol}: {_PROTOCOLS[protocol]}" for protocol in results.own) + ".",
+        "Classifier: accuracy {accuracy:.3f}, macro precision {precision:.3f}, "
+        "recall {recall:.3f}, F1 {f1:.3f}.".format(**classifier),
+    ]
+    return Table("Test errors", ["protocol", "quantifier", *header], rows, 2, notes)
+
+
+def ranking_table(ranking: pl.DataFrame, limit: int) -> Table:
+    rows = [
+        [f"{rank}", name, f"{score:.4g}"]
+        for rank, name, score, _ in ranking.head(limit).iter_rows()
+    ]
+    note = f"{ranking['kept'].sum():,} of {len(ranking):,} features kept; ranking.csv has all."
+    return Table(
+        "Best features on the training posts", ["rank", "feature", "score"], rows, 2, [note]
+    )

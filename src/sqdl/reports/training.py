@@ -1,0 +1,85 @@
+"""The report of a training run."""
+
+import numpy as np
+from markupsafe import Markup
+
+from sqdl.evaluation import measures
+from sqdl.evaluation.results import BASELINE, Results
+from sqdl.reports import plots, tables
+from sqdl.reports.page import Section, render
+
+_MAX_POINTS = 300
+_SHIFT_BINS = 6
+_RANKED = 25
+
+
+def training_report(results: Results, name: str, notes: list[str]) -> str:
+    colours = plots.class_colours(results.classes)
+    captions = {"group": "Each test group", "app": "Samples with shifted shares"}
+    scatters = [
+        (
+            caption,
+            plots.true_against_estimated(
+                own.true[:_MAX_POINTS].cpu(), own.shares[:_MAX_POINTS].cpu(), colours
+            ),
+        )
+        for protocol, caption in captions.items()
+        if (own := results.own.get(protocol))
+    ]
+    confusion = plots.confusion(results.confusion.cpu().numpy(), results.classes)
+    sections = [
+        Section(
+            "Errors",
+            "Lower is better. A quantifier is worth using where it beats the training shares. "
+            f"Coverage is how often the {tables.percent(results.level)} intervals hold the truth.",
+            tables=[tables.errors_table(results)],
+        ),
+        Section(
+            "True against estimated shares",
+            "Points on the line are exact.",
+            legend=dict(zip(results.classes, colours, strict=True)),
+            figures=[*scatters, ("Error by amount of shift", _error_by_shift(results))],
+            tables=[tables.test_shares_table(results, 2_000)],
+        ),
+        Section(
+            "The classifier",
+            figures=[*_learning_curves(results.history), ("Test posts", confusion)],
+        ),
+    ]
+    if results.ranking is not None:
+        best = results.ranking.head(_RANKED)
+        chart = plots.bars(best["feature"].to_list(), best["score"], "score")
+        table = tables.ranking_table(results.ranking, _RANKED)
+        sections.append(
+            Section("Feature ranking", figures=[("Best features", chart)], tables=[table])
+        )
+    return render("Training run", [name, *notes], sections)
+
+
+def _error_by_shift(results: Results) -> Markup:
+    guess = results.outcomes[BASELINE]["app"]
+    shift = measures.ae(guess.true, guess.shares).cpu().numpy()
+    bins = np.array_split(shift.argsort(), min(_SHIFT_BINS, len(shift)))
+    series = {}
+    for name, outcomes in results.outcomes.items():
+        error = measures.ae(outcomes["app"].true, outcomes["app"].shares).cpu().numpy()
+        points = [(shift[rows].mean(), error[rows].mean()) for rows in bins]
+        series[name.replace("training_", "training ")] = tuple(np.transpose(points))
+    return plots.lines(series, "AE between true and training shares", "AE of the estimate")
+
+
+def _learning_curves(history: list[dict[str, float]]) -> list[tuple[str, Markup]]:
+    step = "epoch" if "epoch" in history[0] else "posts"
+
+    def curve(names: dict[str, str], ylabel: str) -> Markup:
+        steps = [point[step] for point in history]
+        series = {name: (steps, [point[key] for point in history]) for key, name in names.items()}
+        return plots.lines(series, step if step == "epoch" else "training posts", ylabel)
+
+    if step == "posts":
+        scores = {"val/accuracy": "accuracy", "val/f1": "macro F1"}
+        return [("Learning curve", curve(scores, "on validation"))]
+    return [
+        ("Learning curve", curve({"train/loss": "training", "val/loss": "validation"}, "loss")),
+        ("Quantification error", curve({"val/error": "validation"}, "error")),
+    ]

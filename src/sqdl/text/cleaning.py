@@ -1,0 +1,85 @@
+"""Cleaning steps, each a switch. The papers' presets are in `conf/cleaning/`."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from sqdl.errors import require_range
+from sqdl.storage import Component
+from sqdl.text.grammar import lemmas, stems
+from sqdl.text.tokenize import EMOJI, HAPPY, HASHTAG, LINK, MENTION, NUMBER, SAD, is_a
+from sqdl.text.tokens import WORD, Tokens
+
+_EMOTICON = f"{HAPPY}|{SAD}|{EMOJI}"
+
+
+@dataclass
+class Cleaning(Component):
+    """By default keeps negations, emoticons and emoji, because they carry sentiment."""
+
+    lower_case: bool = True
+    placeholders: bool = True  # <url>, <user>, <number> and <hashtag>, as in GloVe's Twitter set
+    shorten_repeats: bool = True
+    drop_links: bool = False
+    drop_mentions: bool = False
+    drop_hashtags: bool = False
+    drop_numbers: bool = False
+    drop_emoticons: bool = False
+    drop_punctuation: bool = False
+    drop_rt: bool = False
+    drop_stop_words: bool = False
+    min_length: int = 1
+    lemmatise: bool = False
+    stem: bool = False
+
+    def __post_init__(self) -> None:
+        require_range("cleaning.min_length", self.min_length, 1)
+
+    @property
+    def uses_english(self) -> bool:
+        return self.drop_stop_words or self.lemmatise or self.stem
+
+    def __call__(self, tokens: Tokens) -> Tokens:
+        word = WORD.str.to_lowercase() if self.lower_case else WORD
+        if self.placeholders:
+            word = (
+                pl.when(is_a(LINK))
+                .then(pl.lit("<url>"))
+                .when(is_a(MENTION))
+                .then(pl.lit("<user>"))
+                .when(is_a(NUMBER))
+                .then(pl.lit("<number>"))
+                .otherwise(word.str.replace(r"^#(\w)", "<hashtag> $1"))
+            )
+        tokens = tokens.rename(tokens.per_word(pl.when(~self._unwanted()).then(word)))
+        word = shorten_repeats(WORD) if self.shorten_repeats else WORD
+        tokens = tokens.expand(tokens.per_word(word.str.split(" ")))
+        if self.lemmatise:
+            tokens = tokens.rename(lemmas(tokens.words))
+        return tokens.rename(stems(tokens.words)) if self.stem else tokens
+
+    def _unwanted(self) -> pl.Expr:
+        switches = {
+            LINK: self.drop_links,
+            MENTION: self.drop_mentions,
+            HASHTAG: self.drop_hashtags,
+            NUMBER: self.drop_numbers,
+            _EMOTICON: self.drop_emoticons,
+            "(?i:rt)": self.drop_rt,
+        }
+        unwanted = [is_a(pattern) for pattern, drop in switches.items() if drop]
+        if self.drop_punctuation:
+            unwanted.append(is_a(r"[\p{P}\p{S}]+") & ~is_a(_EMOTICON))
+        if self.drop_stop_words:
+            from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to import
+
+            unwanted.append(WORD.str.to_lowercase().is_in(list(ENGLISH_STOP_WORDS)))
+        return pl.any_horizontal(WORD.str.len_chars() < self.min_length, *unwanted)
+
+
+def shorten_repeats(word: pl.Expr) -> pl.Expr:
+    """'goooood' becomes 'good'."""
+    repeatable = "abcdefghijklmnopqrstuvwxyz.()"
+    pattern = "|".join(f"([{char}]{{2}})[{char}]+" for char in repeatable)
+    kept = "".join(f"${{{group + 1}}}" for group in range(len(repeatable)))
+    return word.str.replace_all(pattern, kept)

@@ -1,0 +1,32 @@
+"""English lemmas, stems and parts of speech, from libraries that need no download."""
+
+import polars as pl
+
+from sqdl.text.tokens import Tokens
+
+
+def lemmas(words: pl.Series) -> pl.Series:
+    from simplemma import lemmatize
+
+    def lemma(word: str) -> str:
+        # Contractions stay whole: simplemma would turn "don't" into "do".
+        if not word.isalpha() or word.lower() == "cannot":
+            return word
+        found = lemmatize(word, lang="en")
+        return found.lower() if word.islower() else found
+
+    return pl.Series([lemma(word) for word in words], dtype=pl.String)
+
+
+def stems(words: pl.Series) -> pl.Series:
+    from Stemmer import Stemmer
+
+    return pl.Series(Stemmer("english").stemWords(words.to_list()), dtype=pl.String)
+
+
+def tags(tokens: Tokens) -> pl.Series:
+    """The Penn Treebank tag of every token. Lower-cased tokens tag best."""
+    from textblob.en import parser
+
+    tagged = (parser.find_tags(post) for post in tokens.to_lists())
+    return pl.Series([tag for post in tagged for _, tag in post], dtype=pl.String)

@@ -1,0 +1,111 @@
+"""The tokens of many posts at once, stored so that each distinct word is handled only once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+WORD = pl.col("word")
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Post `i` consists of `words[ids[offsets[i] : offsets[i + 1]]]`."""
+
+    words: pl.Series
+    ids: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def from_lists(cls, lists: pl.Series) -> "Tokens":
+        lengths = lists.list.len().to_numpy()
+        flat = lists.filter(lengths > 0).explode().drop_nulls()
+        words = flat.unique(maintain_order=True).rename("word")
+        return cls(words, lookup(flat, words), offsets_of(lengths))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def post(self) -> np.ndarray:
+        """The post that each token belongs to."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
+
+    def take(self, rows: np.ndarray) -> "Tokens":
+        lengths = self.lengths[rows]
+        ids = self.ids[ranges(self.offsets[rows], lengths)]
+        used = np.bincount(ids, minlength=len(self.words)) > 0
+        renumbered = (np.cumsum(used) - 1).astype(np.int32)
+        return Tokens(self.words.filter(used), renumbered[ids], offsets_of(lengths))
+
+    def per_word(self, expression: pl.Expr) -> pl.Series:
+        return self.words.to_frame().select(expression).to_series()
+
+    def per_token(self, expression: pl.Expr) -> np.ndarray:
+        return np.asarray(self.per_word(expression).to_numpy()[self.ids])
+
+    def per_post(self, token_values: np.ndarray) -> np.ndarray:
+        """Sum a value over each post's tokens."""
+        return np.bincount(self.post, token_values, minlength=len(self))
+
+    def shifted(self, token_values: np.ndarray, back: int, fill: float = 0) -> np.ndarray:
+        """The value of the token `back` places earlier in the same post."""
+        shifted = np.full_like(token_values, fill)
+        same_post = self.post[back:] == self.post[:-back]
+        np.copyto(shifted[back:], token_values[:-back], where=same_post)
+        return shifted
+
+    def expand(self, replacements: pl.Series) -> "Tokens":
+        """Replace each distinct word by its list of words."""
+        parts = Tokens.from_lists(replacements)
+        counts = parts.lengths[self.ids]
+        ids = parts.ids[ranges(parts.offsets[self.ids], counts)]
+        return Tokens(parts.words, ids, offsets_of(counts)[self.offsets])
+
+    def rename(self, replacements: pl.Series) -> "Tokens":
+        """Replace each distinct word by another, or drop it where that is null."""
+        words = replacements.drop_nulls().unique(maintain_order=True).rename("word")
+        ids = lookup(replacements, words)[self.ids]
+        if not replacements.has_nulls():
+            return Tokens(words, ids, self.offsets)
+        return Tokens(words, ids[ids >= 0], offsets_of(ids >= 0)[self.offsets])
+
+    def count_matrix(self, columns: np.ndarray, width: int) -> sparse.csr_matrix:
+        """Posts by columns, given one or more columns per token; a negative one is left out."""
+        known = columns >= 0
+        per_token = 1 if columns.ndim == 1 else columns.shape[1]
+        offsets = offsets_of(known.ravel())[self.offsets * per_token]
+        counts = sparse.csr_matrix(
+            (np.ones(offsets[-1], np.float32), columns[known], offsets), shape=(len(self), width)
+        )
+        counts.sum_duplicates()
+        return counts
+
+    def to_lists(self) -> list[list[str]]:
+        flat = np.array(self.words.to_list(), dtype=object)[self.ids].tolist()
+        return [flat[start:end] for start, end in zip(self.offsets, self.offsets[1:], strict=False)]
+
+
+def lookup(values: pl.Series, vocabulary: pl.Series) -> np.ndarray:
+    """The position of each value in a vocabulary of distinct entries, or -1."""
+    known = vocabulary.to_frame("key").with_row_index()
+    found = values.to_frame("key").join(known, on="key", how="left", maintain_order="left")
+    return found["index"].cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """`arange(start, start + count)` for every pair, joined."""
+    offsets = offsets_of(counts)
+    return np.asarray(np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1]))
