@@ -3,10 +3,10 @@ filters: [128]
 kernel_size: 3
 pool_size: 3
 activation: relu
-hidden_size: 128
+hidden_size: 64
 bidirectional: true
 embedding_size: 100 # without pretrained vectors
-dropout: 0.3
+dropout: 0.4
 batch_size: 64
 optimizer: adamw
 lr: 0.002

@@ -1,10 +1,10 @@
 _target_: sqdl.models.recurrent.Rnn
 cell: lstm # or gru, plain
-hidden_size: 128
+hidden_size: 64
 layers: 1
 bidirectional: true
 embedding_size: 100 # without pretrained vectors
-dropout: 0.3
+dropout: 0.4
 batch_size: 64
 optimizer: adamw
 lr: 0.002

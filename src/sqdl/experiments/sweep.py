@@ -40,9 +40,7 @@ class SweepSummary(Callback):
         failed = {run: r for run, r in records.items() if r.status in ("failed", "started")}
         for run, record in failed.items():
             cause = record.message or "It was interrupted."
-            terminal.say(
-                f"Failed: {record.name}: {cause}\n  See {run / 'train.log'}"
-            )
+            terminal.say(f"Failed: {record.name}: {cause}\n  See {run / 'train.log'}")
         skipped = len(records) - len(finished) - len(failed)
         terminal.say(f"{len(finished)} finished, {skipped} skipped, {len(failed)} failed.")
         if failed:

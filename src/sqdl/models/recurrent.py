@@ -43,7 +43,7 @@ def pool(states: Tensor, lengths: Tensor) -> Tensor:
 @dataclass(eq=False, repr=False, kw_only=True)
 class Rnn(Network):
     cell: str = "lstm"
-    hidden_size: int = 128
+    hidden_size: int = 64
     layers: int = 1
     bidirectional: bool = True
     embedding_size: int = 100  # without pretrained vectors

@@ -15,7 +15,7 @@ from sqdl.quantifiers.base import Evidence, Heldout, Quantifier, normalised
 from sqdl.quantifiers.intervals import Doubt, ErrorModel, angle, on_grid
 from sqdl.quantifiers.logistic import Recalibration
 from sqdl.quantifiers.reweighting import factors_for, moments
-from sqdl.quantifiers.wording import Novelty, Strangeness
+from sqdl.quantifiers.wording import Novelty, Strangeness, Words
 from sqdl.storage import Component
 
 _SHIFT_SAMPLES = 150  # per part
@@ -24,7 +24,7 @@ _PARTS_PER_GROUP = 2
 # standard deviation of the log-odds that a really new subject adds.
 _UNSEEN_SUBJECT_OFFSET = 0.8
 _AUDIT_MIN_OFFSET_VARIANCE = 0.1
-_AUDIT_SLOPE_VARIANCE = 0.05
+_AUDIT_SLOPE_VARIANCE = 0.15
 _AUDIT_STEPS = 20
 
 
@@ -57,9 +57,9 @@ class ShareEstimator(Component):
                 (shifted, rehearsal.shifts(part, _SHIFT_SAMPLES)),
                 (new, rehearsal.topics(part, _PARTS_PER_GROUP, wanted).samples),
             ]:
-                shares = fitted.aggregate(evidence, samples)
-                doubt = self._doubt(self.recalibration_(part.probabilities), samples, shares)
-                errors.append([samples.shares(part.labels, part.classes), *doubt])
+                shares, words = fitted.aggregate(evidence, samples), Words.of(part.sketch, samples)
+                doubt = self._doubt(evidence, samples, shares, words)
+                errors.append([samples.shares(part.labels, part.classes), samples.sizes, *doubt])
         groups = max(rehearsal.real_groups(heldout.groups), rehearsal.WANTED_GROUPS)
         self.after_shift_ = _error_model(
             shifted, min(_SHIFT_SAMPLES, self.heldout_posts_ // 10 + 1)
@@ -72,11 +72,10 @@ class ShareEstimator(Component):
     ) -> Estimate:
         """`labels` has a class or UNLABELLED for every post."""
         shares = self.quantifier.aggregate(evidence, samples)
-        calibrated = self.recalibration_(evidence.probabilities)
-        doubt = self._doubt(calibrated, samples, shares)
-        sketch = samples.mean(evidence.sketch)
-        flagged, foreign = self.strangeness_.judge(sketch, samples.sizes, self.novelty_)
-        new = self.novelty_.new_subject(sketch, samples.sizes)
+        words = Words.of(evidence.sketch, samples)
+        doubt = self._doubt(evidence, samples, shares, words)
+        flagged, foreign = self.strangeness_.judge(words, self.novelty_)
+        new = self.novelty_.new_subject(words)
 
         def reach_at(level: float) -> Tensor:
             unseen = (_normal_quantile(level) * _UNSEEN_SUBJECT_OFFSET) ** 2 * self.stand_in_share_
@@ -100,9 +99,9 @@ class ShareEstimator(Component):
         ) ** 2 - doubt.unsure * doubt.inverse_size / 4
         offset = variance.sum(1, keepdim=True) / doubt.offset_variance().sum(1, keepdim=True) / 2
         offset = offset.nan_to_num(0).clamp(_AUDIT_MIN_OFFSET_VARIANCE, 9)
+        calibrated = self.recalibration_(evidence.probabilities)
         factors = factors_for(calibrated, samples, shares, _AUDIT_STEPS)
-        slope = _AUDIT_SLOPE_VARIANCE
-        sharpened = sharpen(calibrated, factors, samples, labels, offset, slope)
+        sharpened = sharpen(calibrated, factors, samples, labels, offset, _AUDIT_SLOPE_VARIANCE)
         return with_audit(estimate, *sharpened, samples, labels, level)
 
     def worth_labelling(self, evidence: Evidence, samples: Samples) -> Tensor:
@@ -112,12 +111,13 @@ class ShareEstimator(Component):
         factors = factors_for(calibrated, samples, shares, _AUDIT_STEPS)
         return 1 - normalised(calibrated[samples.posts] * factors[samples.owner]).square().sum(1)
 
-    def _doubt(self, calibrated: Tensor, samples: Samples, shares: Tensor) -> Doubt:
+    def _doubt(self, evidence: Evidence, samples: Samples, shares: Tensor, words: Words) -> Doubt:
+        calibrated = self.recalibration_(evidence.probabilities)
         factors = factors_for(calibrated, samples, shares, steps=1)
         means, variances = moments(calibrated, samples, factors)
         unsure = (variances / (means * (1 - means)).clamp(min=1e-9)).clamp(0.01, 1)
         # What the quantifier learned is itself an estimate, from this many posts.
-        inverse_size = 1 / samples.sizes[:, None].double() + 1 / self.heldout_posts_
+        inverse_size = words.chance[:, None] + 1 / self.heldout_posts_
         return Doubt(shares, unsure, inverse_size.expand_as(shares))
 
 
@@ -147,5 +147,5 @@ def _normal_quantile(level: float) -> float:
 
 
 def _error_model(parts: list[list[Tensor]], independent: int) -> ErrorModel:
-    true, *doubt = (torch.cat(column) for column in zip(*parts, strict=True))
-    return ErrorModel().fit(true, Doubt(*doubt), independent)
+    true, sizes, *doubt = (torch.cat(column) for column in zip(*parts, strict=True))
+    return ErrorModel().fit(true, sizes, Doubt(*doubt), independent)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from sqdl.evaluation.samples import Samples
@@ -10,10 +11,11 @@ from sqdl.quantifiers.base import Evidence, Heldout, Quantifier, normalised
 from sqdl.quantifiers.likelihood import most_likely
 from sqdl.quantifiers.logistic import Recalibration, centred_logs
 from sqdl.quantifiers.reweighting import moments
-from sqdl.quantifiers.wording import Novelty
+from sqdl.quantifiers.wording import Novelty, Words
 
 _TONE_SHRINKAGE = 3  # a group's tone counts half at this many posts
 _IMAGINED_POSTS = 0.5  # per class
+_MAX_NEIGHBOURS = 1_000
 
 
 @dataclass
@@ -28,27 +30,47 @@ class GroupCalibrated(Quantifier):
         self.novelty_ = Novelty().fit(heldout)
         self.by_post_ = Recalibration.of(heldout.probabilities, heldout.labels)
         calibrated = self.by_post_(heldout.probabilities)
-        self.prior_ = calibrated.mean(0)
+        self.prior_, self.usual_votes_ = calibrated.mean(0), _votes(calibrated).mean(0)
         samples = rehearsal.topics(heldout).samples
-        tone = self._tone(calibrated, samples)[samples.owner]
-        scores = centred_logs(heldout.probabilities)[samples.posts]
-        self.by_group_ = Recalibration().fit([scores, tone], heldout.labels[samples.posts], [20, 1])
+        weights = _rarity(samples.shares(heldout.labels, heldout.classes), samples.sizes)
+        self.by_group_ = Recalibration().fit(
+            [
+                centred_logs(heldout.probabilities)[samples.posts],
+                self._tone(calibrated, samples)[samples.owner],
+            ],
+            heldout.labels[samples.posts],
+            penalties=[20, 1],
+            post_weights=weights[samples.owner],
+        )
 
     def aggregate(self, evidence: Evidence, samples: Samples) -> Tensor:
-        probabilities = evidence.probabilities
-        calibrated = self.by_post_(probabilities)
+        calibrated = self.by_post_(evidence.probabilities)
         prior = self.prior_.to(calibrated)
-
         shifted = most_likely(calibrated / prior, samples, prior, _IMAGINED_POSTS)
         familiar, _ = moments(calibrated, samples, shifted / prior)
 
-        scores = self.by_group_.logits(centred_logs(probabilities)).softmax(1)
+        scores = self.by_group_.logits(centred_logs(evidence.probabilities)).softmax(1)
         push = self.by_group_.logits(self._tone(calibrated, samples), position=1).softmax(1)
         new, _ = moments(scores, samples, push)
-        weight = self.novelty_.new_subject(samples.mean(evidence.sketch), samples.sizes)
+        weight = self.novelty_.new_subject(Words.of(evidence.sketch, samples))
         return normalised(familiar.lerp(new, weight))
 
     def _tone(self, calibrated: Tensor, samples: Samples) -> Tensor:
         sizes = samples.sizes[:, None]
-        tone = samples.mean(calibrated) - self.prior_.to(calibrated)
+        tone = samples.mean(_votes(calibrated)) - self.usual_votes_.to(calibrated)
         return tone * sizes / (sizes + _TONE_SHRINKAGE)
+
+
+def _votes(probabilities: Tensor) -> Tensor:
+    """Halfway between probabilities and hard labels, which predicts a group's shares best."""
+    return normalised(probabilities.square())
+
+
+def _rarity(shares: Tensor, sizes: Tensor) -> Tensor:
+    """More weight for groups with unusual shares: the next topic need not be like most before it."""
+    step = -(-len(shares) // _MAX_NEIGHBOURS)
+    others, weights = shares[::step], sizes[::step] / sizes[::step].sum().double()
+    spread = weights @ (others - weights @ others).square().sum(1) + 1e-6
+    density = (-2 * torch.cdist(shares, others).square() / spread).exp() @ weights
+    rarity = (density + 0.01).rsqrt()
+    return rarity * sizes.sum() / (rarity * sizes).sum()

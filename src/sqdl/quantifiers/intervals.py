@@ -12,7 +12,8 @@ from torch import Tensor
 
 from sqdl.storage import Component
 
-_QUANTILES = 1000
+_QUANTILES = 400
+_TELLING_SIZE = 20
 
 
 class Doubt(NamedTuple):
@@ -25,8 +26,9 @@ class Doubt(NamedTuple):
     def terms(self) -> Tensor:
         """Sources of variance: the first three shrink with the sample, the others do not."""
         spread = self.shares * (1 - self.shares)
+        offset = self.offset_variance()
         chance = [self.inverse_size * factor for factor in (1, self.unsure, spread)]
-        return torch.stack([*chance, self.unsure, self.offset_variance()], dim=-1)
+        return torch.stack([*chance, self.unsure, offset, offset * spread], dim=-1)
 
     def offset_variance(self) -> Tensor:
         """The variance of the angle when all posts' log-odds are off by a standard normal."""
@@ -44,20 +46,28 @@ def angle(shares: Tensor) -> Tensor:
 
 @dataclass
 class ErrorModel(Component):
-    def fit(self, true: Tensor, doubt: Doubt, independent: int) -> "ErrorModel":
+    def fit(self, true: Tensor, sizes: Tensor, doubt: Doubt, independent: int) -> "ErrorModel":
         """`independent` counts the unrelated groups behind the samples."""
         squares, terms = (angle(true) - angle(doubt.shares)).square(), doubt.terms()
         pooled = _variance_weights(squares.reshape(-1, 1), terms.reshape(-1, 1, terms.shape[-1]))
         self.weights_ = (pooled + 3 * _variance_weights(squares, terms)) / 4
-        scores = (squares / self._variance(doubt)).sqrt().flatten()
-        self.quantiles_ = scores.quantile(torch.linspace(0, 1, _QUANTILES + 1).to(scores))
+        # Bounds are rounded to whole posts, so reaching within half a post of the truth is enough.
+        slack = 0.5 / sizes[:, None]
+        missed = angle(doubt.shares.clamp(true - slack, true + slack)) - angle(doubt.shares)
+        # That makes tiny samples easy, so they must not set the bar for the others.
+        telling = sizes >= min(_TELLING_SIZE, int(sizes.median()))
+        scores = (missed.abs() / self._variance(doubt).sqrt())[telling]
+        self.quantiles_ = scores.quantile(torch.linspace(0, 1, _QUANTILES + 1).to(scores), dim=0)
         self.independent_ = independent
         return self
 
     def reach(self, doubt: Doubt, level: float) -> Tensor:
         """Half the width of the interval, as an angle."""
         level = min(level * (1 + 1 / self.independent_), (1 + level) / 2)
-        return float(self.quantiles_[round(level * _QUANTILES)]) * self._variance(doubt).sqrt()
+        return (
+            self.quantiles_[round(level * _QUANTILES)].to(doubt.shares)
+            * self._variance(doubt).sqrt()
+        )
 
     def _variance(self, doubt: Doubt) -> Tensor:
         return (doubt.terms() * self.weights_.to(doubt.shares)).sum(-1) + 1e-12

@@ -1,12 +1,19 @@
 """The small logistic regression that recalibrates a classifier's probabilities."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from sqdl.storage import Component
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def centred_logs(probabilities: Tensor) -> Tensor:
@@ -22,12 +29,18 @@ class Recalibration(Component):
     this stays close to temperature scaling.
     """
 
-    def fit(self, blocks: list[Tensor], labels: Tensor, penalties: list[float]) -> "Recalibration":
+    def fit(
+        self,
+        blocks: list[Tensor],
+        labels: Tensor,
+        penalties: list[float],
+        post_weights: Tensor | float = 1.0,
+    ) -> "Recalibration":
         from scipy.optimize import minimize  # slow to import, and only training needs it
 
         classes, count = blocks[0].shape[1], len(blocks)
         inputs = torch.cat([*blocks, torch.ones_like(blocks[0][:, :1])], dim=1).T.contiguous()
-        targets = torch.eye(classes).to(inputs)[:, labels]
+        targets = torch.eye(classes).to(inputs)[:, labels] * post_weights
         identity = torch.eye(classes).to(inputs).repeat(1, count + 1)[:, : len(inputs)]
         block_of = torch.arange(len(inputs), device=inputs.device) // classes
         penalty = inputs.new_tensor([*penalties, 0.1])[block_of]
@@ -50,7 +63,7 @@ class Recalibration(Component):
             logs = (weights @ inputs).log_softmax(0)
             loss = (penalty * matrix**2).sum() / 2 + 0.05 * extra_gains.square().sum()
             loss -= (logs * targets).sum()
-            by_weight = (logs.exp_() - targets) @ inputs.T
+            by_weight = (logs.exp_() * post_weights - targets) @ inputs.T
             by_gain = (by_weight * identity).sum(0)[:-1].view(count, classes).sum(1)
             by_gain = (by_gain + 0.1 * extra_gains) * gain_scale
             gradient = torch.cat([by_gain, ((by_weight + penalty * matrix) * scale).flatten()])
@@ -58,7 +71,9 @@ class Recalibration(Component):
 
         start = np.zeros(count + classes * len(inputs))
         options = {"maxiter": 100, "gtol": 1e-4}
-        best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
+        # SciPy's idle BLAS threads would spin against torch's, and make this ten times slower.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
         self.weights_ = unpack(best.x)[2].T.contiguous()
         return self
 

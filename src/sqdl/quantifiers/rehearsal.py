@@ -16,7 +16,7 @@ ENOUGH_GROUPS = 8  # to hold out whole groups
 WANTED_GROUPS = 24  # stand-ins fill up to this many
 _MIN_GROUP_POSTS = 5
 _MAX_SAMPLE_POSTS = 500
-_TILT = 1.0  # how far a stand-in's class shares are pushed, in log-odds
+_TILT = 1.5  # how far a stand-in's class shares are pushed, in log-odds
 
 
 class Topics(NamedTuple):

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,17 +16,18 @@ from sqdl.quantifiers.base import Heldout
 from sqdl.quantifiers.simplex import SQUARED, match
 from sqdl.storage import Component
 from sqdl.text import vader
-from sqdl.text.tokenize import LINK, is_a
+from sqdl.text.tokenize import EMOJI, LINK, is_a
 from sqdl.text.tokens import WORD, Tokens, lookup
 
 _BUCKETS = 47  # with the share of unknown words, 48 bytes a post
 _VOCABULARY_POSTS = 20_000
+_UNKNOWN_MARGIN = 0.15  # any later or other corpus has somewhat more unknown words
 _UNIT = 100  # sketches are stored as int8
 _TOPIC_DISTANCE = 0.04  # about what one word in every post adds, relative to a post's variance
 
 
 def _words(tokens: Tokens) -> Tokens:
-    is_word = WORD.str.contains(r"^[#@]?\p{L}") & ~is_a(LINK)
+    is_word = WORD.str.contains(rf"^[#@]?\p{{L}}|{EMOJI}") & ~is_a(LINK)
     word = WORD.str.to_lowercase().str.strip_chars_start("#@")
     return tokens.rename(tokens.per_word(pl.when(is_word).then(word)))
 
@@ -59,6 +61,26 @@ class Sketcher(Component):
         return words.count_matrix(lookup(words.words, neutral)[words.ids], len(neutral)).sign()
 
 
+class Words(NamedTuple):
+    """The sketches of each sample, summed up."""
+
+    mean: Tensor
+    # That two draws give the same text: 1/n, or more where posts repeat. The classifier is right
+    # or wrong about all copies at once, so they add no certainty.
+    chance: Tensor
+
+    @classmethod
+    def of(cls, sketch: Tensor, samples: Samples) -> "Words":
+        wording = torch.zeros(len(sketch), dtype=torch.int64, device=sketch.device)
+        for column in sketch.contiguous().view(torch.int64).T:
+            wording = wording * 1_000_003 + column
+        distinct, text = wording.unique(return_inverse=True)
+        pairs = samples.owner * len(distinct) + text[samples.posts]
+        pairs, copies = pairs.unique(return_counts=True)
+        squares = torch.bincount(pairs // len(distinct), copies.double() ** 2)
+        return cls(samples.mean(sketch), squares / samples.sizes.double() ** 2)
+
+
 @dataclass
 class Novelty(Component):
     """How far a sample's words lie from every mix of the held-out classes."""
@@ -69,27 +91,25 @@ class Novelty(Component):
         self.scale_ = ((sketch - means[heldout.labels]).square().mean(0) * _BUCKETS + 1).rsqrt()
         self.means_ = means * self.scale_
         self.start_ = heldout.shares()
-        # Copies of one text are not independent posts.
-        copies = np.unique(heldout.families, return_counts=True)[1]
-        self.mean_errors_ = float((copies**2).sum() / copies.sum()) / heldout.class_counts().clamp(
-            min=1
-        )
+        by_class = Words.of(heldout.sketch, Samples.from_groups(heldout.labels))
+        self.mean_errors_ = torch.ones_like(self.start_)
+        self.mean_errors_[heldout.class_counts() > 0] = by_class.chance
         return self
 
-    def distance(self, mean_sketch: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+    def distance(self, words: Words) -> tuple[Tensor, Tensor]:
         """The squared distance, and the part of it that chance alone would give."""
-        point = mean_sketch[:, :-1] * self.scale_.to(mean_sketch)
+        point = words.mean[:, :-1] * self.scale_.to(words.mean)
         mix = match(self.means_, point, SQUARED, self.start_)
-        chance = 1 / sizes + mix.square() @ self.mean_errors_.to(mix)
+        chance = words.chance + mix.square() @ self.mean_errors_.to(mix)
         return (point - mix @ self.means_.to(mix)).square().sum(1), chance
 
-    def new_subject(self, mean_sketch: Tensor, sizes: Tensor) -> Tensor:
+    def new_subject(self, words: Words) -> Tensor:
         """The probability that a sample has a subject of its own, as [samples, 1].
 
         It compares two chi-squared laws for the distance. A sample too small to tell
         counts as new, which is the safer guess.
         """
-        distance, chance = self.distance(mean_sketch, sizes)
+        distance, chance = self.distance(words)
         ratio = (1 + _TOPIC_DISTANCE / chance).clamp(max=4)
         evidence = _BUCKETS / 4 * (distance / chance * (1 - 1 / ratio) - ratio.log())
         return (evidence + 2).sigmoid()[:, None]
@@ -100,16 +120,17 @@ class Strangeness(Component):
     """Flags a sample that is clearly further from the training data than held-out groups were."""
 
     def fit(self, sketch: Tensor, groups: Samples, novelty: Novelty) -> "Strangeness":
-        means = groups.mean(sketch)
-        distance, chance = novelty.distance(means, groups.sizes)
+        words = Words.of(sketch, groups)
+        distance, chance = novelty.distance(words)
         self.usual_distance_ = max(float((distance - chance).quantile(0.95)), 6 * _TOPIC_DISTANCE)
-        self.usual_unknown_ = float(means[:, -1].quantile(0.95)) / _UNIT
+        unknown = float(words.mean[:, -1].quantile(0.95)) / _UNIT
+        self.usual_unknown_ = unknown + _UNKNOWN_MARGIN * (1 - unknown)
         self.unknown_deviation_ = float(sketch[:, -1].double().std(correction=0)) / _UNIT
         return self
 
-    def judge(self, mean_sketch: Tensor, sizes: Tensor, novelty: Novelty) -> tuple[Tensor, Tensor]:
+    def judge(self, words: Words, novelty: Novelty) -> tuple[Tensor, Tensor]:
         """The flags, and from 0 to 1 how far beyond the usual the share of unknown words is."""
-        distance, chance = novelty.distance(mean_sketch, sizes)
-        unknown = mean_sketch[:, -1] / _UNIT - 2 * self.unknown_deviation_ / sizes.sqrt()
+        distance, chance = novelty.distance(words)
+        unknown = words.mean[:, -1] / _UNIT - 2 * self.unknown_deviation_ * words.chance.sqrt()
         foreign = ((unknown - self.usual_unknown_) / (1.01 - self.usual_unknown_)).clamp(min=0)
         return (foreign > 0) | (distance - 2 * chance > self.usual_distance_), foreign

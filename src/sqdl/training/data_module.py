@@ -22,7 +22,6 @@ from sqdl.text.posts import Posts
 from sqdl.training.settings import Experiment
 
 
-
 class Step(NamedTuple):
     rows: Tensor
     inputs: Batch

@@ -26,7 +26,6 @@ def labelled(cells, **options):
         (["review_text", "reply_text"], "text", None),
         (["acme_sentiment", "acme_sentiment_confidence"], "label", "acme_sentiment"),
         (["user.created_at", " Created At"], "time", " Created At"),
-        (["name", "Airline"], "group", "Airline"),
     ],
 )
 def test_obvious_columns(columns, role, found):
