@@ -3,6 +3,7 @@ _target_: sqdl.text.cleaning.Cleaning
 lower_case: true
 placeholders: true
 shorten_repeats: true
+normalise_arabic: true
 drop_links: false
 drop_mentions: false
 drop_hashtags: false
@@ -14,3 +15,4 @@ drop_stop_words: false
 min_length: 1
 lemmatise: false
 stem: false
+stemmer: english

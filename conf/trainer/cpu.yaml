@@ -1,5 +1,5 @@
 _target_: sqdl.training.settings.Training
-max_epochs: 30
+max_epochs: null # by default model.max_epochs
 patience: 5
 monitor: val/error
 validation_size: 0.15 # for networks

@@ -15,11 +15,17 @@ from sqdl.analysis.source import Source, user_names
 from sqdl.data.reading import ReadOptions, read_table
 from sqdl.errors import SqdlError, require_choice, require_range
 from sqdl.files import write_text
+from sqdl.pipeline.pipeline import Pipeline
 from sqdl.pipeline.saving import load_pipeline
+from sqdl.quantifiers.uncalibrated import MIN_LABELS
 from sqdl.reports.export import check_output, write_table
 
 log = logging.getLogger(__name__)
 PathLike = str | Path
+_NO_INTERVAL = (
+    "This classifier's errors on such posts are unknown, so a group gets an interval only "
+    f"once {MIN_LABELS} of its posts are labelled through an audit."
+)
 
 
 class Reading(TypedDict, total=False):
@@ -41,7 +47,7 @@ class Model:
     """
 
     def __init__(self, run: PathLike, for_command: bool = False):
-        self._pipeline, self._for_command = load_pipeline(run), for_command
+        self._pipeline, self._for_command = _open(str(run)), for_command
 
     @property
     def classes(self) -> list[str]:
@@ -77,6 +83,8 @@ class Model:
             notes.append(line)
         shares = Shares(self._pipeline, source, scanned, level, given, notes)
         table = shares.table(source.key_columns)
+        if table["low"].has_nulls():
+            notes.append(_NO_INTERVAL)
         if output:
             write_table(user_names(table), Path(output))
         if report:
@@ -155,6 +163,14 @@ class Model:
         frame = table.to_pandas()
         frame.attrs["rows"] = notes
         return frame
+
+
+def _open(run: str) -> Pipeline:
+    if run.startswith("hf:"):
+        from sqdl.pipeline.ready import ready_pipeline
+
+        return ready_pipeline(run.removeprefix("hf:"))
+    return load_pipeline(run)
 
 
 def _log_account(source: Source, notes: list[str]) -> None:

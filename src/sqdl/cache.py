@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import os
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -30,18 +31,22 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=describe, sort_keys=True).encode()).hexdigest()
 
 
+def private_folder(name: str) -> Path:
+    """Closed to other users, because what is cached comes from posts."""
+    folder = cache_dir() / name
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    if not os.access(folder, os.W_OK):
+        raise SqdlError(
+            f"Cannot write the cache {folder}. Set SQDL_CACHE_DIR to a writable folder."
+        )
+    return folder
+
+
 def cached(key: str, compute: Callable[[], T]) -> T:
     """The stored value for `key`. Of several processes that want it at once, one computes it."""
-    entry = cache_dir() / "computed" / key
-    try:
-        entry.parent.mkdir(parents=True, exist_ok=True, mode=0o700)  # it holds users' words
-        lock = _lock(entry).acquire()
-    except OSError as error:
-        raise SqdlError(
-            f"Cannot use the cache in {entry.parent}: {error.strerror}. "
-            "Set SQDL_CACHE_DIR to a writable folder."
-        ) from error
-    with lock:
+    entry = private_folder("computed") / key
+    with _lock(entry):
         if entry.exists():
             try:
                 entry.touch()

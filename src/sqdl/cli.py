@@ -22,7 +22,7 @@ app = Typer(
 _TERMINAL_ROWS = 200
 _FORMATS = ".csv, .tsv, .json, .jsonl, .parquet or .xlsx"
 
-Run = Annotated[str, Argument(metavar="RUN", help="The folder of a training run.")]
+Run = Annotated[str, Argument(metavar="RUN", help="The folder of a training run, or hf:NAME.")]
 Posts = Annotated[list[Path], Argument(metavar="POSTS...", help="Files of posts, or folders.")]
 By = Annotated[list[str] | None, Option(help="A column to group by. May be repeated.")]
 Every = Annotated[str | None, Option(help="The length of a period: 6h, 1d, 1w, 1mo...")]
@@ -85,7 +85,8 @@ def quantify(
         drop_duplicates=drop_duplicates,
         drop_retweets=drop_retweets,
     )
-    title = f"Shares ({level:.0%} interval)" + (f", periods in {timezone} time" if every else "")
+    title = "Shares" + f" ({level:.0%} interval)" * bool(shares["low"].count())
+    title += f", periods in {timezone} time" if every else ""
     terminal.show(tables.shares_table(shares, title, _TERMINAL_ROWS))
     _wrote(output, report)
 

@@ -10,6 +10,10 @@ class SqdlError(Exception):
     """Its message names the cause and the cure; commands print it without a traceback."""
 
 
+class IncompatibleError(SqdlError):
+    """A combination that can never work: a sweep skips it."""
+
+
 def suggest(given: str, options: Collection[str]) -> str:
     """The end of a message about a misspelt name."""
     close = get_close_matches(given, list(options), n=1)

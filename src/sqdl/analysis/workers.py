@@ -12,12 +12,13 @@ import polars as pl
 import torch
 
 from sqdl.errors import SqdlError
+from sqdl.features.base import English
 from sqdl.pipeline.pipeline import Pipeline
+from sqdl.text.language import looks_english
 
 T = TypeVar("T")
 Work = Callable[[Pipeline, pl.DataFrame], T]
 Submit = Callable[[pl.DataFrame], Any]  # returns a future
-_MODEL_COLUMNS = ["text", "retweets"]
 _WAIT_SECONDS = 60
 
 
@@ -26,20 +27,32 @@ def map_chunks(
 ) -> Iterator[tuple[pl.DataFrame, T]]:
     """Each chunk with its result, in order. Only a few chunks are in memory at a time."""
     first = list(islice(chunks, 2))
+    if (
+        first
+        and pipeline.features.english is English.REQUIRED
+        and not looks_english(first[0]["text"])
+    ):
+        raise SqdlError(
+            "This model reads only English, and the posts are not. Use a multilingual encoder."
+        )
     pool = (
         _cluster(work, pipeline, scheduler) if scheduler else _threads(work, pipeline, len(first))
     )
     with pool as (submit, workers):
         pending: deque[tuple[pl.DataFrame, Any]] = deque()
         for chunk in chain(first, chunks):
-            pending.append(
-                (chunk, submit(chunk.select(c for c in _MODEL_COLUMNS if c in chunk.columns)))
-            )
+            pending.append((chunk, submit(_for_model(chunk))))
             if len(pending) > workers:
                 chunk, future = pending.popleft()
                 yield chunk, future.result()
         for chunk, future in pending:
             yield chunk, future.result()
+
+
+def _for_model(chunk: pl.DataFrame) -> pl.DataFrame:
+    """The first grouping column is the topic, for a model that marks it."""
+    topic = [pl.col(name).alias("group") for name in chunk.columns if name.startswith("by:")]
+    return chunk.select("^(text|retweets)$", *topic[:1])
 
 
 @contextmanager

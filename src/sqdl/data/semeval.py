@@ -18,29 +18,40 @@ class SemEval(Dataset):
     train: list[str]
     test: list[str]
     topics: bool = False
+    test_labels: str | None = None  # where the gold labels are a file of their own
 
     def read(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        return self._read_all(self.train), self._read_all(self.test)
-
-    def _read_all(self, names: list[str]) -> pl.DataFrame:
-        posts = pl.concat(self._read_file(name) for name in names)
-        repeated = ~pl.struct(pl.all()).is_first_distinct()
-        if names is self.train:  # the official test sets are scored with their repeats
-            posts = self.skip(posts, repeated, "training rows that repeat an earlier row")
-        missing = pl.col("text") == "Not Available"
-        return self.skip(posts, missing, "tweets marked 'Not Available'").drop("id")
-
-    def _read_file(self, name: str) -> pl.DataFrame:
-        columns = ["id", "group", "label", "text"] if self.topics else ["id", "label", "text"]
-        content = fetch(name).read_text(encoding="utf-8-sig", errors="replace")
-        rows = [record.split("\t")[: len(columns)] for record in _RECORD_START.split(content)]
-        if any(len(row) < len(columns) for row in rows):
-            raise SqdlError(
-                f"{name} lacks a column of: {', '.join(columns)}. A file of ids alone cannot be "
-                "used: download the tweets' text first, or use the published files."
+        keys = ["id", "group"] if self.topics else ["id"]
+        train, test = (
+            pl.concat(_read_file(name, [*keys, "label", "text"]) for name in names)
+            for names in (self.train, self.test)
+        )
+        if self.test_labels:
+            texts = test.select("id", "text").unique("id", keep="first")
+            test = _read_file(self.test_labels, [*keys, "label"]).join(
+                texts, "id", "left", maintain_order="left"
             )
-        rows = [[*row[:-1], _unescape(row[-1])] for row in rows]
-        return pl.DataFrame(rows, schema=columns, orient="row")
+        # The official test sets are scored with their repeats.
+        repeated = ~pl.struct(pl.all()).is_first_distinct()
+        train = self.skip(train, repeated, "training rows that repeat an earlier row")
+        missing, reason = pl.col("text") == "Not Available", "tweets marked 'Not Available'"
+        return self.skip(train, missing, reason), self.skip(test, missing, reason)
+
+
+def _read_file(name: str, columns: list[str]) -> pl.DataFrame:
+    content = fetch(name).read_text(encoding="utf-8-sig", errors="replace")
+    rows = [record.split("\t")[: len(columns)] for record in _RECORD_START.split(content)]
+    if any(len(row) < len(columns) for row in rows):
+        raise SqdlError(
+            f"{name} lacks a column of: {', '.join(columns)}. A file of ids alone cannot be "
+            "used: download the tweets' text first, or use the published files."
+        )
+    table = pl.DataFrame(rows, schema=columns, orient="row")
+    return table.with_columns(
+        pl.Series(name, map(_unescape, table[name]))
+        for name in columns
+        if name in ("group", "text")
+    )
 
 
 def _unescape(text: str) -> str:

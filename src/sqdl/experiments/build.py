@@ -8,16 +8,12 @@ from hydra.errors import HydraException
 from hydra.utils import get_object, instantiate
 from omegaconf import DictConfig, OmegaConf
 
-from sqdl.errors import SqdlError, require_choice, suggest
+from sqdl.errors import IncompatibleError, SqdlError, require_choice, suggest
 from sqdl.features.base import Features
 from sqdl.models.estimators import Estimator, Plain
 from sqdl.models.network import Network
 from sqdl.quantifiers.base import Quantifier
 from sqdl.training.settings import Experiment, Model, can_feed
-
-
-class IncompatibleError(SqdlError):
-    """A combination that can never work: a sweep skips it."""
 
 
 def options(group: str) -> list[str]:
@@ -61,9 +57,6 @@ def build_experiment(config: DictConfig, choices: dict[str, str]) -> Experiment:
     quantifiers = {choices["quantifier"]: build(config.quantifier, "quantifier")}
     for name in [config.compare] if isinstance(config.compare, str) else config.compare:
         quantifiers.setdefault(name, _quantifier(name))
-    for name, quantifier in quantifiers.items():
-        if quantifier.needs_order and data.order is None:
-            raise IncompatibleError(f"{name} needs ordered classes. List them in data.order=[...].")
     return Experiment(
         data=data,
         features=features,
@@ -98,7 +91,8 @@ def _feeds(features: str, model: Model) -> bool:
     config = OmegaConf.create(
         {"features": _option("features", features), "cleaning": _option("cleaning", "default")}
     )
-    return can_feed(_features(config), model)
+    is_plain = "defaults" not in config.features
+    return is_plain and can_feed(_features(config), model)
 
 
 def _quantifier(name: str) -> Quantifier:
@@ -107,4 +101,5 @@ def _quantifier(name: str) -> Quantifier:
 
 
 def _option(group: str, name: str) -> Any:
+    """One option's file, read directly because a launcher's worker cannot compose."""
     return OmegaConf.create(files("sqdl.conf").joinpath(group, f"{name}.yaml").read_text("utf-8"))

@@ -15,20 +15,15 @@ from omegaconf import DictConfig, OmegaConf
 
 from sqdl import runs
 from sqdl.cache import digest
-from sqdl.data.corpus import Corpus
-from sqdl.errors import SqdlError
+from sqdl.errors import IncompatibleError, SqdlError
 from sqdl.evaluation.results import Results
-from sqdl.experiments.build import IncompatibleError, build, build_experiment
+from sqdl.experiments.build import build, build_experiment
 from sqdl.experiments.naming import describe_run
-from sqdl.features.base import English
 from sqdl.files import near, write_text
-from sqdl.models.estimators import Estimator
 from sqdl.reports import terminal
 from sqdl.reports.export import write_table
 from sqdl.runs import RunInfo
-from sqdl.text.language import looks_english
 from sqdl.text.posts import Posts
-from sqdl.training.settings import Experiment
 
 log = logging.getLogger(__name__)
 
@@ -65,8 +60,7 @@ def _run(config: DictConfig, choices: dict[str, str], run: RunInfo, record: runs
     if run.sweep and experiment.trainer.strategy != "auto":
         raise IncompatibleError("A sweep cannot start trainer=ddp. Run such jobs one by one.")
     tracker.check()
-    corpus = experiment.data.load(experiment.seed)
-    _check_fit(experiment, corpus)
+    corpus = experiment.load_corpus()
     test = Posts(corpus.test).fingerprint
     record.test_data = digest(test, corpus.classes, vars(experiment.evaluation))
     settings = {
@@ -104,19 +98,6 @@ def _run(config: DictConfig, choices: dict[str, str], run: RunInfo, record: runs
     for note in [*results.notes, f"Run folder: {near(run.folder)}"]:
         log.info(note)
     return results.validation["val/error"]
-
-
-def _check_fit(experiment: Experiment, corpus: Corpus) -> None:
-    model, english = experiment.model, experiment.features.english
-    if isinstance(model, Estimator) and (note := model.check_size(len(corpus.train))):
-        corpus.notes.append(note)
-    if english and not all(looks_english(part["text"]) for part in (corpus.train, corpus.test)):
-        cure = "Use features=tfidf, or a multilingual encoder."
-        if english is English.REQUIRED:
-            raise IncompatibleError(f"These features read only English; the posts are not. {cure}")
-        corpus.notes.append(
-            f"The posts are not English, so the English word lists add little. {cure}"
-        )
 
 
 def _write(results: Results, run: RunInfo, notes: list[str]) -> None:

@@ -16,7 +16,9 @@ _GROUPS = ["data", "features", "model", "quantifier", "cleaning", "selection"]
 def job_folder(overrides: Any) -> str:
     """The same for the same job, wherever it comes in a sweep, so that a rerun finds it."""
     own = sorted(
-        override for override in overrides if not override.lstrip("+").startswith(("logger", "summary"))
+        override
+        for override in overrides
+        if not override.lstrip("+").startswith(("logger", "summary"))
     )
     values = "-".join(Path(override.partition("=")[2]).name for override in own)
     slug = re.sub(r"[^\w.-]+", "_", values)[:60].strip("._-")

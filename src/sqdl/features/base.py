@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +22,14 @@ class English(IntEnum):
     UNUSED = 0
     HELPS = 1
     REQUIRED = 2
+
+
+class Plan(NamedTuple):
+    """What a run tells its features before they are fitted."""
+
+    form: Form
+    english: bool  # whether the posts are
+    use_cache: bool
 
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
@@ -83,6 +91,13 @@ class Features(Component):
     @property
     def is_sparse(self) -> bool:
         return False
+
+    @property
+    def caches_itself(self) -> bool:
+        return False
+
+    def plan(self, plan: Plan) -> None:
+        """Most features have no use for it."""
 
     def fit(self, posts: Posts, seed: int) -> None:
         raise NotImplementedError

@@ -6,37 +6,52 @@ import numpy as np
 import polars as pl
 
 from sqdl.errors import require_choice, require_range
-from sqdl.features.base import English, Features, Matrix, join_columns
+from sqdl.features.base import English, Features, Matrix, Plan, join_columns
 from sqdl.features.ranking import RANKERS
 from sqdl.text.posts import Posts
 
 
 @dataclass
-class Joined(Features):
-    parts: dict[str, Features]
+class Combined(Features):
+    """Has the properties of its members, and passes fitting on to them."""
 
-    @property
-    def refit_in_folds(self) -> bool:
-        return any(part.refit_in_folds for part in self.parts.values())
+    def members(self) -> list[Features]:
+        raise NotImplementedError
 
     @property
     def english(self) -> English:
-        return max(part.english for part in self.parts.values())
+        return max(member.english for member in self.members())
 
     @property
     def is_sparse(self) -> bool:
-        return any(part.is_sparse for part in self.parts.values())
+        return any(member.is_sparse for member in self.members())
+
+    @property
+    def caches_itself(self) -> bool:
+        return any(member.caches_itself for member in self.members())
 
     def outside_inputs(self) -> list[str]:
-        return [item for part in self.parts.values() for item in part.outside_inputs()]
+        return [item for member in self.members() for item in member.outside_inputs()]
+
+    def plan(self, plan: Plan) -> None:
+        for member in self.members():
+            member.plan(plan)
 
     def fit(self, posts: Posts, seed: int) -> None:
-        for part in self.parts.values():
-            part.fit(posts, seed)
+        for member in self.members():
+            member.fit(posts, seed)
 
     def refit(self, posts: Posts, seed: int) -> None:
-        for part in self.parts.values():
-            part.refit(posts, seed)
+        for member in self.members():
+            member.refit(posts, seed)
+
+
+@dataclass
+class Joined(Combined):
+    parts: dict[str, Features]
+
+    def members(self) -> list[Features]:
+        return list(self.parts.values())
 
     def to_vectors(self, posts: Posts) -> Matrix:
         return join_columns([part.to_vectors(posts) for part in self.parts.values()])
@@ -46,7 +61,7 @@ class Joined(Features):
 
 
 @dataclass
-class Selected(Features):
+class Selected(Combined):
     """Ranks the columns of `features` on the training posts and keeps the best."""
 
     features: Features
@@ -58,23 +73,15 @@ class Selected(Features):
         if self.keep is not None:
             require_range("selection.keep", self.keep, 1)
 
-    @property
-    def english(self) -> English:
-        return self.features.english
-
-    @property
-    def is_sparse(self) -> bool:
-        return self.features.is_sparse
-
-    def outside_inputs(self) -> list[str]:
-        return self.features.outside_inputs()
+    def members(self) -> list[Features]:
+        return [self.features]
 
     def fit(self, posts: Posts, seed: int) -> None:
-        self.features.fit(posts, seed)
+        super().fit(posts, seed)
         self._rank(posts, seed)
 
     def refit(self, posts: Posts, seed: int) -> None:
-        self.features.refit(posts, seed)
+        super().refit(posts, seed)
         self._rank(posts, seed)
 
     def to_vectors(self, posts: Posts) -> Matrix:

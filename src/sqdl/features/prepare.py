@@ -31,7 +31,7 @@ class Prepared:
 
     def __init__(self, features: Features, form: Form, posts: Posts, seed: int, use_cache: bool):
         self._recipe, self._form, self._posts, self._seed = features, form, posts, seed
-        self._use_cache = use_cache
+        self._use_cache = use_cache and not features.caches_itself
         self.features, self.inputs = self._cached("fit", self._fit)
 
     def transform(self, posts: Posts) -> Inputs:

@@ -9,7 +9,7 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from sqdl.features.base import Features, Matrix
-from sqdl.models.batches import Batch, collate, training_batches
+from sqdl.features.batches import Batch, collate, training_batches
 from sqdl.models.network import Network, Shape
 
 _PRETRAINING_POSTS = 20_000  # per epoch; more does not change so small an RBM

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sqdl.errors import require_choice
-from sqdl.models.batches import Batch
+from sqdl.features.batches import Batch
 from sqdl.models.network import ACTIVATIONS, Network, Shape
 
 

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from sqdl.errors import require_choice, require_range
 from sqdl.features.base import Features, Inputs, Sequences
+from sqdl.features.batches import Batch, collate, prediction_batches
 from sqdl.models.base import Classifier
-from sqdl.models.batches import Batch, collate, prediction_batches
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
 
@@ -24,6 +24,7 @@ class Shape(NamedTuple):
 class Network(Classifier, nn.Module):
     """Subclasses add settings, create layers in `build`, and map a batch to logits in `forward`."""
 
+    max_epochs: int = 30
     batch_size: int = 64
     optimizer: str = "adamw"
     lr: float = 2e-3
@@ -37,6 +38,7 @@ class Network(Classifier, nn.Module):
         require_choice("model.optimizer", self.optimizer, ["adamw", "rmsprop"])
         require_choice("model.schedule", self.schedule, ["constant", "adaptive", "linear"])
         require_range("model.batch_size", self.batch_size, 1)
+        require_range("model.max_epochs", self.max_epochs, 1)
         require_range("model.lr", self.lr, 0)
         require_range("model.dropout", self.dropout, 0, 0.99)
 

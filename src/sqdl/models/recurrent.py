@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from sqdl.errors import require_choice, require_range
 from sqdl.features.base import PADDING
-from sqdl.models.batches import Batch
+from sqdl.features.batches import Batch
 from sqdl.models.network import ACTIVATIONS, Network, Shape
 
 _CELLS = {"lstm": nn.LSTM, "gru": nn.GRU, "plain": nn.RNN}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -78,8 +78,6 @@ class Evidence(NamedTuple):
 class Quantifier(Component):
     """Describe each post once, then aggregate any number of samples of them."""
 
-    needs_order: ClassVar[bool] = False
-
     def fit(self, heldout: Heldout) -> None:
         """Learn from held-out posts. Plain counting has nothing to learn."""
 
@@ -92,7 +90,7 @@ class Quantifier(Component):
 
     def aggregate(self, evidence: Evidence, samples: Samples) -> Tensor:
         """Shares as [samples, classes], on the device of the evidence."""
-        raise NotImplementedError
+        return normalised(samples.mean(evidence.described))
 
 
 def normalised(shares: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from sqdl.evaluation.samples import Samples
-from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier, normalised
+from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier
 from sqdl.quantifiers.simplex import SQUARED, match
 
 
@@ -21,9 +21,6 @@ class Count(Quantifier):
         if self.soft:
             return posts.probabilities
         return one_hot(posts.probabilities.argmax(1), posts.probabilities.shape[1]).float()
-
-    def aggregate(self, evidence: Evidence, samples: Samples) -> Tensor:
-        return normalised(samples.mean(evidence.described))
 
 
 @dataclass

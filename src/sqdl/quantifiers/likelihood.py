@@ -13,6 +13,7 @@ from sqdl.quantifiers.simplex import LIKELIHOOD, match
 
 _MAX_KERNELS = 5_000  # per class; the cost of describing a post grows with them
 _RARE_CLASS = 5
+_TOLERATED_BIAS = 0.05
 
 
 def most_likely(likelihoods: Tensor, samples: Samples, start: Tensor, prior: float = 0) -> Tensor:
@@ -33,11 +34,13 @@ def most_likely(likelihoods: Tensor, samples: Samples, start: Tensor, prior: flo
 class Emq(Quantifier):
     """The shares that the EM of Saerens et al. (2002) converges to, found by Newton's method."""
 
-    recalibrate: bool = False
+    recalibrate: bool | None = None  # by default only where the classifier is far off
 
     def fit(self, heldout: Heldout) -> None:
         self.recalibration_, self.prior_ = None, heldout.training_shares
-        if self.recalibrate:
+        # EM takes the classifier's prior to be the training shares, which class weights undo.
+        bias = (heldout.probabilities.mean(0) - self.prior_.to(heldout.probabilities)).abs().max()
+        if self.recalibrate or (self.recalibrate is None and bias > _TOLERATED_BIAS):
             self.recalibration_ = Recalibration.of(heldout.probabilities, heldout.labels)
             self.prior_ = self.recalibration_(heldout.probabilities).mean(0)
 

@@ -1,19 +1,13 @@
 """The small logistic regression that recalibrates a classifier's probabilities."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import torch
-from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
+from sqdl.hardware import single_blas_thread
 from sqdl.storage import Component
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def centred_logs(probabilities: Tensor) -> Tensor:
@@ -71,8 +65,7 @@ class Recalibration(Component):
 
         start = np.zeros(count + classes * len(inputs))
         options = {"maxiter": 100, "gtol": 1e-4}
-        # SciPy's idle BLAS threads would spin against torch's, and make this ten times slower.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with single_blas_thread():
             best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
         self.weights_ = unpack(best.x)[2].T.contiguous()
         return self

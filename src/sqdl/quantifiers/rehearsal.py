@@ -45,15 +45,17 @@ def validation_splits(
     return split_posts(labels, families, fractions, seed)
 
 
+def thirds(heldout: Heldout) -> list[Split]:
+    labels, fractions = heldout.labels.cpu().numpy(), [1 / PARTS] * PARTS
+    splits = validation_splits(labels, heldout.families, heldout.groups, fractions, heldout.seed)
+    everyone = np.arange(len(labels))
+    return [split for split in splits if len(split.fit)] or [Split(everyone, everyone)]
+
+
 def cross_fit(quantifier: Quantifier, heldout: Heldout) -> list[tuple[Quantifier, Heldout]]:
     """Copies of the quantifier, each with the part of the posts that it was not fitted on."""
-    labels = heldout.labels.cpu().numpy()
-    splits = validation_splits(
-        labels, heldout.families, heldout.groups, [1 / PARTS] * PARTS, heldout.seed
-    )
-    everyone = np.arange(len(labels))
     fitted = []
-    for split in [split for split in splits if len(split.fit)] or [Split(everyone, everyone)]:
+    for split in thirds(heldout):
         copy = deepcopy(quantifier)
         copy.fit(heldout.take(split.fit))
         fitted.append((copy, heldout.take(split.held)))

@@ -36,6 +36,9 @@ def _words(tokens: Tokens) -> Tokens:
 class Sketcher(Component):
     """Hashes each post's words into a short vector, and counts those foreign to the training data."""
 
+    def __post_init__(self) -> None:
+        self.common_ = pl.Series(dtype=pl.String)
+
     def fit(self, tokens: Tokens) -> "Sketcher":
         tokens = tokens.take(np.arange(0, len(tokens), -(-len(tokens) // _VOCABULARY_POSTS)))
         self.common_ = Terms(min_posts=5, max_terms=3_000).fit(_words(tokens)).words_

@@ -11,6 +11,17 @@ from sqdl.text.tokenize import EMOJI, HAPPY, HASHTAG, LINK, MENTION, NUMBER, SAD
 from sqdl.text.tokens import WORD, Tokens
 
 _EMOTICON = f"{HAPPY}|{SAD}|{EMOJI}"
+# Writers use these interchangeably, and mostly leave out vowel marks and the stretching stroke.
+_ARABIC_SPELLINGS = {
+    **dict.fromkeys("أإآٱ", "ا"),
+    **dict.fromkeys("ىئی", "ي"),
+    **dict.fromkeys(map(chr, [*range(0x064B, 0x0653), 0x0670, 0x0640]), ""),
+    "ة": "ه",
+    "ؤ": "و",
+    "ک": "ك",
+    "؟": "?",
+    "،": ",",
+}
 
 
 @dataclass
@@ -20,6 +31,7 @@ class Cleaning(Component):
     lower_case: bool = True
     placeholders: bool = True  # <url>, <user>, <number> and <hashtag>, as in GloVe's Twitter set
     shorten_repeats: bool = True
+    normalise_arabic: bool = True
     drop_links: bool = False
     drop_mentions: bool = False
     drop_hashtags: bool = False
@@ -31,16 +43,19 @@ class Cleaning(Component):
     min_length: int = 1
     lemmatise: bool = False
     stem: bool = False
+    stemmer: str = "english"  # any of Snowball's languages
 
     def __post_init__(self) -> None:
         require_range("cleaning.min_length", self.min_length, 1)
 
     @property
     def uses_english(self) -> bool:
-        return self.drop_stop_words or self.lemmatise or self.stem
+        return self.drop_stop_words or self.lemmatise or (self.stem and self.stemmer == "english")
 
     def __call__(self, tokens: Tokens) -> Tokens:
         word = WORD.str.to_lowercase() if self.lower_case else WORD
+        if self.normalise_arabic:
+            word = word.str.replace_many(_ARABIC_SPELLINGS)
         if self.placeholders:
             word = (
                 pl.when(is_a(LINK))
@@ -56,7 +71,7 @@ class Cleaning(Component):
         tokens = tokens.expand(tokens.per_word(word.str.split(" ")))
         if self.lemmatise:
             tokens = tokens.rename(lemmas(tokens.words))
-        return tokens.rename(stems(tokens.words)) if self.stem else tokens
+        return tokens.rename(stems(tokens.words, self.stemmer)) if self.stem else tokens
 
     def _unwanted(self) -> pl.Expr:
         switches = {
@@ -79,7 +94,7 @@ class Cleaning(Component):
 
 def shorten_repeats(word: pl.Expr) -> pl.Expr:
     """'goooood' becomes 'good'."""
-    repeatable = "abcdefghijklmnopqrstuvwxyz.()"
+    repeatable = "abcdefghijklmnopqrstuvwxyz.()اويهخ"
     pattern = "|".join(f"([{char}]{{2}})[{char}]+" for char in repeatable)
     kept = "".join(f"${{{group + 1}}}" for group in range(len(repeatable)))
     return word.str.replace_all(pattern, kept)

@@ -1,7 +1,8 @@
-"""English lemmas, stems and parts of speech, from libraries that need no download."""
+"""Lemmas, stems and parts of speech, from libraries that need no download."""
 
 import polars as pl
 
+from sqdl.errors import require_choice
 from sqdl.text.tokens import Tokens
 
 
@@ -18,10 +19,11 @@ def lemmas(words: pl.Series) -> pl.Series:
     return pl.Series([lemma(word) for word in words], dtype=pl.String)
 
 
-def stems(words: pl.Series) -> pl.Series:
-    from Stemmer import Stemmer
+def stems(words: pl.Series, language: str) -> pl.Series:
+    from Stemmer import Stemmer, algorithms
 
-    return pl.Series(Stemmer("english").stemWords(words.to_list()), dtype=pl.String)
+    require_choice("cleaning.stemmer", language, algorithms())
+    return pl.Series(Stemmer(language).stemWords(words.to_list()), dtype=pl.String)
 
 
 def tags(tokens: Tokens) -> pl.Series:

@@ -10,6 +10,7 @@ from sqdl.text.tokens import WORD
 _ENGLISH = (
     "the and of to is it you that this with for my have are not but be they at from what just"
 )
+_ENOUGH_WORDS = 100  # to judge by
 
 
 def looks_english(texts: pl.Series) -> bool:
@@ -17,4 +18,4 @@ def looks_english(texts: pl.Series) -> bool:
     has_valence = pl.Series(vader.word_valence(tokens.words) != 0)
     english = WORD.is_in(_ENGLISH.split()) | (has_valence & WORD.str.contains("^[a-z]{4,}$"))
     words = tokens.per_token(WORD.str.contains(r"^\p{L}") & ~WORD.str.contains("/")).sum()
-    return bool(tokens.per_token(english).sum() >= 0.08 * words)
+    return bool(words < _ENOUGH_WORDS or tokens.per_token(english).sum() >= 0.08 * words)

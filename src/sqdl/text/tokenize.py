@@ -12,7 +12,7 @@ HAPPY = r"[:;=][-'o^]?(?:[)\]}*]+|[DPp]+\b)|\(-?[:;=]|<3+\b|\^_*\^|\b[xX]D+\b"
 SAD = r"[:;=][-'o^]?(?:[(\[{/\\|]+|[Ss]\b)|\)'?-?:$|</3|-_+-|\bT_T\b|>[._]<"
 EMOJI = r"\p{Extended_Pictographic}"
 _TOKEN = "|".join([LINK, MENTION, HASHTAG, HAPPY, SAD, NUMBER, r"\w+(?:'\w+)*", r"\.{2,}", r"\S"])
-_SAME_MEANING = {
+SAME_MEANING = {
     **dict.fromkeys("’‘`´", "'"),
     **dict.fromkeys(["“", "”", "&quot;"], '"'),
     # Variation selectors, joiners and skin tones would hide an emoji from the lexicon.
@@ -29,7 +29,7 @@ def tokenize(texts: pl.Series) -> Tokens:
     """Tokens with their letter case kept."""
     # Most space-separated pieces recur, so the costly patterns see each only once.
     pieces = Tokens.from_lists(texts.str.split(" "))
-    normal = WORD.str.replace_many(_SAME_MEANING).str.normalize("NFKC")
+    normal = WORD.str.replace_many(SAME_MEANING).str.normalize("NFKC")
     return pieces.expand(pieces.per_word(normal.str.extract_all(_TOKEN)))
 
 

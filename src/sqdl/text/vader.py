@@ -20,6 +20,10 @@ _EMOJI_VALENCE = {
 }
 
 
+def emoji_names() -> dict[str, str]:
+    return dict(vader.SentimentIntensityAnalyzer().emojis)
+
+
 @cache
 def lexicon() -> pl.DataFrame:
     analyzer = vader.SentimentIntensityAnalyzer()

@@ -12,8 +12,8 @@ from torch import Tensor
 from sqdl.data.corpus import Corpus
 from sqdl.errors import SqdlError
 from sqdl.features.base import Inputs, Matrix
+from sqdl.features.batches import Batch, collate, prediction_batches, training_batches
 from sqdl.features.prepare import Prepared
-from sqdl.models.batches import Batch, collate, prediction_batches, training_batches
 from sqdl.models.network import Network
 from sqdl.quantifiers.base import Classified, Heldout
 from sqdl.quantifiers.rehearsal import validation_splits

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from pytorch_lightning import LightningModule
-from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from sqdl.data.splits import Split
 from sqdl.evaluation.measures import classification_scores, confusion
 from sqdl.features.base import Matrix
+from sqdl.hardware import single_blas_thread
 from sqdl.models.estimators import Estimator, ScoreClassifier, fit_estimator
 from sqdl.training.data_module import PostData, Step
 
@@ -39,8 +39,7 @@ class EstimatorModule(LightningModule):
     def training_step(self, step: Step, index: int) -> None:
         data = self._data
         workers = max(1, min(torch.get_num_threads(), _MAX_PARALLEL_POSTS // len(data.train)))
-        # One BLAS thread each also keeps results the same on any number of cores.
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
+        with single_blas_thread(), ThreadPoolExecutor(workers) as pool:
             final = pool.submit(self._fit, data.prepared.inputs, data.train.labels)
             folds = list(pool.map(self._fold, data.splits))
         self.classifier, self.curve = final.result(), folds[0].curve

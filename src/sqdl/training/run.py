@@ -85,7 +85,7 @@ def assemble(
         settings,
         [*callbacks, stopping, Progress(), LastCheckpoint(checkpoint)],
         logger,
-        max_epochs=settings.max_epochs,
+        max_epochs=settings.max_epochs or model.max_epochs,
         accelerator=settings.accelerator,
         devices=settings.devices,
         strategy=settings.strategy,

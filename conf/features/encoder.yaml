@@ -1,0 +1,8 @@
+_target_: sqdl.features.encoder.Encoder
+name: sentence-transformers/all-MiniLM-L6-v2 # a Hugging Face name or a folder
+multilingual: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 # for posts that `name` cannot read
+max_length: 96
+precision: auto # bfloat16 on a CPU that has it; or float32
+dimensions: 256
+weight: 1.0
+mark_topic: true # for model=transformer

@@ -1,0 +1,9 @@
+_target_: sqdl.models.transformer.Transformer
+dropout: 0.1
+batch_size: 32
+optimizer: adamw
+lr: 0.0001
+weight_decay: 0.01
+schedule: linear
+balance: 0.0
+max_epochs: 3

@@ -1,0 +1,5 @@
+_target_: sqdl.quantifiers.ensemble.Ensemble
+size: 20
+selection: all # or error (static), shares, histogram (dynamic)
+keep: 10
+C: 1.0

@@ -1,0 +1,3 @@
+_target_: sqdl.quantifiers.feature_matching.Hdx
+columns: 100 # the features of highest information gain
+bins: 6

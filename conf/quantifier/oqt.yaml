@@ -1,0 +1,2 @@
+_target_: sqdl.quantifiers.ordinal_tree.OrdinalTree
+C: 3.0

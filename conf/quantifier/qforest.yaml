@@ -1,0 +1,6 @@
+_target_: sqdl.quantifiers.trees.QuantificationTrees
+trees: 30
+column_share: 0.5
+criterion: cqb # or eb
+columns: 200
+bins: 8

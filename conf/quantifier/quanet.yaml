@@ -1,0 +1,5 @@
+_target_: sqdl.quantifiers.quanet.QuaNet
+hidden_size: 32
+length: 25
+steps: 300
+lr: 0.003

@@ -1,0 +1,206 @@
+"""A pretrained Hugging Face encoder: its frozen embeddings, or its subwords for fine-tuning."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import chain
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+from torch import nn
+
+from sqdl.cache import digest
+from sqdl.errors import require_choice, require_range
+from sqdl.features.base import MAX_TOKENS, English, Features, Matrix, Plan, Sequences
+from sqdl.features.batches import collate, prediction_batches
+from sqdl.features.embedding_store import EmbeddingStore
+from sqdl.files import sha256
+from sqdl.hardware import cpu_has_bfloat16
+from sqdl.text import hub, vader
+from sqdl.text.posts import Posts
+from sqdl.text.tokenize import LINK, SAME_MEANING
+from sqdl.text.tokens import offsets_of
+
+_FIT_POSTS = 20_000
+
+
+@dataclass
+class Encoder(Features):
+    name: str = "sentence-transformers/all-MiniLM-L6-v2"
+    multilingual: str | None = (
+        None  # taken instead where `name` reads only English and the posts are not
+    )
+    max_length: int = 96
+    dimensions: int = 256  # principal components kept
+    weight: float = 1.0  # the typical length of a post's vector
+    precision: str = "auto"
+    mark_topic: bool = True  # in subwords
+
+    forms = ("vectors", "subwords")
+
+    def __post_init__(self) -> None:
+        require_choice("features.precision", self.precision, ["auto", "float32"])
+        require_range("features.max_length", self.max_length, 4, MAX_TOKENS)
+        require_range("features.dimensions", self.dimensions, 1)
+        self._plan = Plan("vectors", True, False)
+        self._shared: _Shared = _Shared()
+
+    @property
+    def refit_in_folds(self) -> bool:
+        return False
+
+    @property
+    def english(self) -> English:
+        return English.REQUIRED if hub.reads_only_english(self._tokenizer) else English.UNUSED
+
+    @property
+    def caches_itself(self) -> bool:
+        return True
+
+    def plan(self, plan: Plan) -> None:
+        self._plan = plan
+        self._open(self.name)
+        if self.multilingual and self.english and not plan.english:
+            self._open(self.multilingual)
+
+    def outside_inputs(self) -> list[str]:
+        weights = hashlib.sha256()
+        for tensor in self._model().state_dict().values():
+            weights.update(tensor.flatten().view(torch.uint8).numpy().data)
+        return [weights.hexdigest(), digest(self.tokenizer_, self.config_)]
+
+    def fit(self, posts: Posts, seed: int) -> None:
+        self.mean_, self.axes_ = None, None
+        if self._plan.form == "subwords":
+            return
+        code = [sha256(Path(file)) for file in (__file__, hub.__file__)]
+        key = digest(self.outside_inputs(), self.max_length, code) if self._plan.use_cache else None
+        self._shared.store = EmbeddingStore(key)
+        embeddings = torch.tensor(self._embeddings(posts)[:: -(-len(posts) // _FIT_POSTS)]).double()
+        variances, axes = torch.linalg.eigh(embeddings.T.cov(correction=0))
+        kept = slice(-self.dimensions, None)
+        self.mean_ = embeddings.mean(0).float()
+        self.axes_ = (
+            axes[:, kept] * self.weight / variances[kept].sum().sqrt().clamp(min=1e-9)
+        ).float()
+
+    def to_vectors(self, posts: Posts) -> Matrix:
+        embeddings = torch.tensor(self._embeddings(posts)).float()
+        if self.mean_ is not None and self.axes_ is not None:
+            embeddings = (embeddings - self.mean_) @ self.axes_
+        return embeddings.numpy()
+
+    def to_subwords(self, posts: Posts) -> Sequences:
+        texts = self._readable(posts)
+        if self.mark_topic and "group" in posts.table.columns:
+            texts = list(map(mark_topic, texts, posts.table["group"].fill_null("")))
+        return self._subwords(texts)
+
+    def names(self) -> list[str]:
+        assert self.axes_ is not None
+        return [f"component {index}" for index in range(self.axes_.shape[1], 0, -1)]
+
+    def learned(self) -> dict[str, Any]:
+        """With the weights if they are in use, so that a saved model needs no download."""
+        if not self._shared.has_embedded:
+            return super().learned()
+        self._model()
+        return {**super().learned(), "weights": self._shared.weights}
+
+    def restore(self, learned: dict[str, Any]) -> None:
+        self._shared.weights = learned.pop("weights", None)
+        super().restore(learned)
+
+    def _open(self, name: str) -> None:
+        self.source_ = name
+        self.tokenizer_ = hub.fetch("AutoTokenizer", name).backend_tokenizer.to_str()
+        self.config_ = hub.fetch("AutoConfig", name).to_json_string(use_diff=False)
+        vars(self).pop("_tokenizer", None)
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        hub.library()
+        from tokenizers import Tokenizer
+
+        tokenizer = Tokenizer.from_str(self.tokenizer_)
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(self.max_length)
+        return tokenizer
+
+    def _model(self) -> nn.Module:
+        shared = self._shared
+        with shared.lock:
+            if shared.model is None:
+                if shared.weights is None:
+                    # Half precision from the start, so that the saved model is the one that was scored.
+                    model = hub.fetch("AutoModel", self.source_).half()
+                    shared.weights = dict(model.state_dict())
+                else:
+                    model = hub.rebuild("AutoModel", self.config_)
+                    model.load_state_dict(shared.weights)
+                fast = self.precision == "auto" and cpu_has_bfloat16()
+                shared.model = model.to(torch.bfloat16 if fast else torch.float32).eval()
+        return shared.model
+
+    def _readable(self, posts: Posts) -> list[str]:
+        text = pl.col("text").str.replace_many(SAME_MEANING).str.replace_all(LINK, "")
+        if self.english:  # such encoders have no token for an emoji
+            text = text.str.replace_many(_emoji_names())
+        return (
+            posts.table.select(text.str.replace_all(r"\s+", " ").str.strip_chars())
+            .to_series()
+            .to_list()
+        )
+
+    def _subwords(self, texts: list[str]) -> Sequences:
+        ids = [encoding.ids for encoding in self._tokenizer.encode_batch_fast(texts)]
+        flat = np.fromiter(chain.from_iterable(ids), np.int32)
+        return Sequences(
+            flat, offsets_of(np.array(list(map(len, ids)))), self._tokenizer.get_vocab_size()
+        )
+
+    def _embeddings(self, posts: Posts) -> np.ndarray:
+        self._shared.has_embedded = True
+        return (self._shared.store or EmbeddingStore(None)).get(self._readable(posts), self._embed)
+
+    @torch.inference_mode()
+    def _embed(self, texts: list[str]) -> np.ndarray:
+        subwords, model = self._subwords(texts), self._model()
+        batches = prediction_batches(subwords)
+        states = [hub.mean_state(model, **collate(subwords, rows)) for rows in batches]
+        return torch.cat(states)[np.concatenate(batches).argsort()].half().numpy()
+
+
+class _Shared:
+    """What copies of an encoder have in common, because it is large or cannot be copied."""
+
+    def __init__(self) -> None:
+        self.weights: dict[str, torch.Tensor] | None = None
+        self.model: nn.Module | None = None
+        self.store: EmbeddingStore | None = None
+        self.has_embedded = False
+        self.lock = Lock()
+
+    def __deepcopy__(self, memo: Any) -> "_Shared":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Shared, (), {"weights": self.weights}
+
+
+def mark_topic(text: str, topic: str) -> str:
+    """Brackets around each mention, so that a post that never names its group reads as usual."""
+    words = re.findall(r"\w+", topic)
+    if not words:
+        return text
+    return re.sub(rf"[#@]?\b{'[ _-]?'.join(words)}\b", r"[ \g<0> ]", text, flags=re.IGNORECASE)
+
+
+@cache
+def _emoji_names() -> dict[str, str]:
+    return {emoji: f" {name} " for emoji, name in vader.emoji_names().items() if len(emoji) == 1}

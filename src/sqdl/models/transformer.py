@@ -1,0 +1,69 @@
+"""Fine-tune the pretrained encoder that `features=encoder` names."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from sqdl.errors import SqdlError
+from sqdl.features.base import Features, Inputs
+from sqdl.features.batches import Batch
+from sqdl.features.encoder import Encoder
+from sqdl.hardware import cpu_has_bfloat16
+from sqdl.models.network import Network, Shape
+from sqdl.text import hub
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Transformer(Network):
+    takes = "subwords"
+
+    def prepare(self, features: Features, inputs: Inputs, classes: int) -> None:
+        assert isinstance(features, Encoder)
+        self.config_ = features.config_
+        super().prepare(features, inputs, classes)
+        self.encoder.load_state_dict(hub.fetch("AutoModel", features.source_).state_dict())
+
+    def build(self, shape: Shape) -> None:
+        # Drawing dropout masks inside the encoder would take a CPU a third of its time.
+        no_dropout = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+        self.encoder: Any = hub.rebuild("AutoModel", self.config_, **no_dropout)
+        # Most of a small encoder's weights are word embeddings, which few posts would only distort.
+        self.encoder.get_input_embeddings().requires_grad_(False)
+        if getattr(self.encoder, "pooler", None) is not None:
+            self.encoder.pooler.requires_grad_(False)  # unused, and DDP would wait for it
+        size = self.encoder.config.hidden_size
+        self.output = nn.Sequential(nn.Dropout(self.dropout), nn.Linear(size, shape.classes))
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.output(hub.mean_state(self.encoder, batch["ids"], batch["lengths"]))
+
+    def probabilities(self, batch: Batch) -> Tensor:
+        device = batch["ids"].device.type
+        with torch.autocast(device, torch.bfloat16, enabled=device == "cpu" and cpu_has_bfloat16()):
+            return self(batch).float().softmax(1)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ReadyClassifier(Transformer):
+    """A sentiment classifier from the hub, used as it is."""
+
+    def adopt(self, name: str) -> list[str]:
+        """Load it, and return its classes."""
+        self.encoder, found = hub.fetch(
+            "AutoModelForSequenceClassification", name, output_loading_info=True
+        )
+        config = self.encoder.config
+        if found["missing_keys"] or config.num_labels < 2:
+            raise SqdlError(
+                f"'{name}' is not a trained classifier. Try "
+                "hf:cardiffnlp/twitter-roberta-base-sentiment-latest, or train with features=encoder."
+            )
+        self.shape_ = Shape(config.num_labels, config.vocab_size, 0)
+        return [config.id2label[index] for index in range(config.num_labels)]
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.encoder(
+            input_ids=batch["ids"], attention_mask=torch.ones_like(batch["ids"])
+        ).logits

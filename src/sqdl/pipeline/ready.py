@@ -1,0 +1,17 @@
+"""A pipeline around a classifier from the hub, for users who have no labels."""
+
+from sqdl.features.base import Plan
+from sqdl.features.encoder import Encoder
+from sqdl.models.transformer import ReadyClassifier
+from sqdl.pipeline.pipeline import Pipeline
+from sqdl.quantifiers.counting import Count
+from sqdl.quantifiers.uncalibrated import Uncalibrated
+from sqdl.quantifiers.wording import Sketcher
+
+
+def ready_pipeline(name: str) -> Pipeline:
+    classifier = ReadyClassifier()
+    classes = classifier.adopt(name)
+    features = Encoder(name, mark_topic=False)
+    features.plan(Plan("subwords", english=True, use_cache=False))
+    return Pipeline(classes, features, classifier, Sketcher(), Uncalibrated(Count(soft=True)))

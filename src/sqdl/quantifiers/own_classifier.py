@@ -1,0 +1,37 @@
+"""The logistic regression that some quantifiers fit for themselves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sqdl.features.base import Matrix
+from sqdl.hardware import single_blas_thread
+from sqdl.models.estimators import fit_estimator
+from sqdl.storage import Component
+
+
+@dataclass
+class OwnClassifier(Component):
+    """Unlike the run's classifier, it may be given posts that lack some classes."""
+
+    classes: int
+    C: float
+
+    def fit(self, vectors: Matrix, labels: np.ndarray) -> "OwnClassifier":
+        from sklearn.linear_model import LogisticRegression
+
+        self.present_, self.classifier_ = np.unique(labels), None
+        if len(self.present_) > 1:
+            estimator = LogisticRegression(C=self.C, solver="newton-cg", tol=1e-3)
+            with single_blas_thread():
+                self.classifier_ = fit_estimator(estimator, vectors, labels, seed=0)
+        return self
+
+    def __call__(self, vectors: Matrix) -> Tensor:
+        probabilities = torch.zeros(vectors.shape[0], self.classes)
+        probabilities[:, self.present_] = (
+            self.classifier_.predict(vectors) if self.classifier_ else 1
+        )
+        return probabilities

@@ -1,0 +1,89 @@
+"""QuaNet (Esuli, Moreo and Sebastiani 2018): a network that learns to correct the counts."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from sqdl.errors import require_range
+from sqdl.evaluation.samples import Samples
+from sqdl.quantifiers import rehearsal
+from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier, normalised
+from sqdl.quantifiers.counting import AdjustedCount, Count
+
+_BATCH = 64
+_PREDICTION_BATCH = 2_048
+_MAX_TRAINING_SAMPLES = 5_000
+
+
+class _Reader(nn.Module):
+    def __init__(self, classes: int, hidden: int):
+        super().__init__()
+        self.lstm = nn.LSTM(classes, hidden, batch_first=True, bidirectional=True)
+        joined = 2 * hidden + 4 * classes + 1
+        last = nn.Linear(2 * hidden, classes)
+        nn.init.zeros_(last.weight)
+        nn.init.zeros_(last.bias)
+        self.mlp = nn.Sequential(nn.Linear(joined, 2 * hidden), nn.ReLU(), last)
+
+    def forward(self, posts: Tensor, counts: Tensor) -> Tensor:
+        """It starts from PACC, the last of the counts, and learns the correction."""
+        state = self.lstm(posts)[1][0].transpose(0, 1).flatten(1)
+        start = (counts[:, -posts.shape[2] :] + 0.02).log()
+        return (start + self.mlp(torch.cat([state, counts], dim=1))).softmax(1)
+
+
+@dataclass
+class QuaNet(Quantifier):
+    """Reads `length` evenly spaced posts of the sorted sample, so any size costs the same."""
+
+    hidden_size: int = 32
+    length: int = 25
+    steps: int = 300
+    lr: float = 0.003
+
+    def __post_init__(self) -> None:
+        for name in ("hidden_size", "length", "steps"):
+            require_range(f"quantifier.{name}", getattr(self, name), 1)
+
+    def fit(self, heldout: Heldout) -> None:
+        self.counters_ = [Count(), AdjustedCount(), Count(soft=True), AdjustedCount(soft=True)]
+        for counter in self.counters_:
+            counter.fit(heldout)
+        samples = rehearsal.shifts(heldout, min(self.steps * _BATCH, _MAX_TRAINING_SAMPLES))
+        posts, counts = self._inputs(self.evidence(heldout), samples)
+        true = samples.shares(heldout.labels, heldout.classes).float()
+        with torch.random.fork_rng([]), torch.enable_grad():
+            torch.default_generator.manual_seed(heldout.seed)
+            reader = _Reader(heldout.classes, self.hidden_size).to(posts.device)
+            optimizer = torch.optim.Adam(reader.parameters(), self.lr, fused=True)
+            for step, batch in enumerate(torch.randint(len(samples), (self.steps, _BATCH))):
+                optimizer.param_groups[0]["lr"] = self.lr * (1 - step / self.steps)
+                optimizer.zero_grad()
+                (reader(posts[batch], counts[batch]) - true[batch]).abs().mean().backward()
+                optimizer.step()
+        self.weights_ = dict(reader.state_dict())
+
+    @torch.no_grad()
+    def aggregate(self, evidence: Evidence, samples: Samples) -> Tensor:
+        posts, counts = self._inputs(evidence, samples)
+        with torch.random.fork_rng([]):
+            reader = _Reader(posts.shape[2], self.hidden_size).to(posts.device)
+        reader.load_state_dict(self.weights_)
+        batches = zip(posts.split(_PREDICTION_BATCH), counts.split(_PREDICTION_BATCH), strict=True)
+        return normalised(torch.cat([reader(*batch) for batch in batches]).double())
+
+    def _inputs(self, evidence: Evidence, samples: Samples) -> tuple[Tensor, Tensor]:
+        probabilities = evidence.probabilities.float()
+        place = torch.linspace(0, 0.99, probabilities.shape[1]).to(probabilities)
+        order = (samples.owner + (probabilities @ place).double()[samples.posts]).argsort()
+        middles = (torch.arange(self.length, device=order.device) + 0.5) / self.length
+        spaced = samples.starts[:, None] + (middles * samples.sizes[:, None]).long()
+        classified = Classified(probabilities, evidence.sketch, vectors=lambda: None)
+        counts = [
+            counter.aggregate(counter.evidence(classified), samples) for counter in self.counters_
+        ]
+        size = samples.sizes[:, None].double().rsqrt()
+        return probabilities[samples.posts[order[spaced]]], torch.cat(
+            [size, *counts], dim=1
+        ).float()

@@ -1,0 +1,114 @@
+"""Quantification trees and forests (Milli et al. 2013)."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from sqdl.errors import require_choice, require_range
+from sqdl.evaluation.samples import Samples
+from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier
+from sqdl.quantifiers.binning import Binning
+from sqdl.quantifiers.simplex import SQUARED, match
+
+LEAF = -1
+_GROWING_SHARE = 0.6  # of the posts; the others measure the tree's mistakes
+_MAX_NODES = 500
+
+
+def grow(bins: np.ndarray, labels: np.ndarray, classes: int, criterion: str) -> np.ndarray:
+    """Rows of (column or LEAF, highest bin that goes left, left child, class).
+
+    A leaf is split where that most lowers the whole tree's imbalance of false positives and
+    false negatives. The right child follows the left.
+    """
+    counts = np.bincount(labels, minlength=classes)
+    nodes, mistakes = [[LEAF, 0, 0, counts.argmax()]], _mistakes(counts)
+    leaves = deque([(0, np.arange(len(labels)))])
+    columns, levels = bins.shape[1], int(bins.max()) + 1
+    while leaves and len(nodes) < _MAX_NODES:
+        node, rows = leaves.popleft()
+        cells = (np.arange(columns) * levels + bins[rows]) * classes + labels[rows, None]
+        left = np.bincount(cells.ravel(), minlength=columns * levels * classes)
+        left = left.reshape(columns, levels, classes).cumsum(axis=1)
+        whole = left[0, -1]
+        after = mistakes - _mistakes(whole) + _mistakes(left) + _mistakes(whole - left)
+        errors = _imbalance(after, criterion)
+        column, level = np.unravel_index(errors.argmin(), errors.shape)
+        if errors[column, level] >= _imbalance(mistakes, criterion):
+            continue
+        mistakes, goes_left = after[column, level], bins[rows, column] <= level
+        nodes[node][:3] = column, level, len(nodes)
+        for side in (rows[goes_left], rows[~goes_left]):
+            leaves.append((len(nodes), side))
+            nodes.append([LEAF, 0, 0, np.bincount(labels[side]).argmax()])
+    return np.array(nodes, dtype=np.int64)
+
+
+def _mistakes(counts: np.ndarray) -> np.ndarray:
+    """False positives and false negatives of a leaf, as [..., 2, classes]."""
+    chosen = np.eye(counts.shape[-1], dtype=np.int64)[counts.argmax(axis=-1)]
+    missed = counts * (1 - chosen)
+    return np.stack([chosen * missed.sum(axis=-1, keepdims=True), missed], axis=-2)
+
+
+def _imbalance(mistakes: np.ndarray, criterion: str) -> np.ndarray:
+    powered = mistakes.astype(np.float64) ** (2 if criterion == "cqb" else 1)
+    return np.linalg.norm(powered[..., 0, :] - powered[..., 1, :], axis=-1)
+
+
+def classify(tree: Tensor, bins: Tensor) -> Tensor:
+    column, level, left, label = tree.to(bins.device).T
+    node = torch.zeros(len(bins), dtype=torch.int64, device=bins.device)
+    while len(moving := (column[node] != LEAF).nonzero().flatten()):
+        at = node[moving]
+        node[moving] = left[at] + (bins[moving, column[at]] > level[at])
+    return label[node]
+
+
+@dataclass
+class QuantificationTrees(Quantifier):
+    """The mean of each tree's adjusted count."""
+
+    trees: int = 1
+    column_share: float = 1.0  # that each tree may use
+    criterion: str = "cqb"  # |FP² - FN²|, which also favours few mistakes; "eb" is |FP - FN|
+    columns: int = 200
+    bins: int = 8
+
+    def __post_init__(self) -> None:
+        require_choice("quantifier.criterion", self.criterion, ["cqb", "eb"])
+        require_range("quantifier.trees", self.trees, 1, 1_000)
+        require_range("quantifier.column_share", self.column_share, 0, 1)
+
+    def fit(self, heldout: Heldout) -> None:
+        self.binning_, self.start_ = Binning(self.columns, self.bins).fit(heldout), heldout.shares()
+        bins, labels = self.binning_(heldout), heldout.labels.cpu().numpy()
+        rng, classes = np.random.default_rng(heldout.seed), heldout.classes
+        self.trees_, self.rates_ = [], []
+        for _ in range(self.trees):
+            rows, rest = np.split(
+                rng.permutation(len(labels)), [max(1, int(_GROWING_SHARE * len(labels)))]
+            )
+            usable = rng.permutation(bins.shape[1])[
+                : max(1, round(self.column_share * bins.shape[1]))
+            ]
+            tree = grow(bins[rows][:, usable].cpu().numpy(), labels[rows], classes, self.criterion)
+            tree[:, 0] = np.append(usable, LEAF)[tree[:, 0]]
+            self.trees_.append(torch.from_numpy(tree))
+            answers = one_hot(classify(self.trees_[-1], bins[rest]), classes)
+            self.rates_.append(heldout.take(rest).class_means(answers, torch.eye(classes)))
+
+    def describe(self, posts: Classified) -> Tensor:
+        bins = self.binning_(posts)
+        return torch.stack([classify(tree, bins).to(torch.uint8) for tree in self.trees_], dim=1)
+
+    def aggregate(self, evidence: Evidence, samples: Samples) -> Tensor:
+        estimates = (
+            match(rates, samples.shares(answers.long(), len(self.start_)), SQUARED, self.start_)
+            for answers, rates in zip(evidence.described.T, self.rates_, strict=True)
+        )
+        return sum(estimates, torch.tensor(0.0)) / self.trees
