@@ -56,7 +56,7 @@ def build_experiment(config: DictConfig, choices: dict[str, str]) -> Experiment:
     data = build(config.data, "data")
     quantifiers = {choices["quantifier"]: build(config.quantifier, "quantifier")}
     for name in [config.compare] if isinstance(config.compare, str) else config.compare:
-        quantifiers.setdefault(name, _quantifier(name))
+        quantifiers.setdefault(name, named_quantifier(name))
     return Experiment(
         data=data,
         features=features,
@@ -95,7 +95,7 @@ def _feeds(features: str, model: Model) -> bool:
     return is_plain and can_feed(_features(config), model)
 
 
-def _quantifier(name: str) -> Quantifier:
+def named_quantifier(name: str) -> Quantifier:
     require_choice("compare", name, options("quantifier"))
     return build(_option("quantifier", name), name)
 

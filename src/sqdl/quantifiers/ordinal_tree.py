@@ -13,20 +13,22 @@ from sqdl.quantifiers.base import Classified, Heldout, Quantifier
 from sqdl.quantifiers.own_classifier import OwnClassifier
 
 
+def spans(errors: list[float], low: int = 0, high: int | None = None) -> dict[int, tuple[int, int]]:
+    """The lowest and highest class that reach each cut, with the cut of least error on top."""
+    high = len(errors) if high is None else high
+    if low == high:
+        return {}
+    cut = min(range(low, high), key=errors.__getitem__)
+    return {cut: (low, high)} | spans(errors, low, cut) | spans(errors, cut + 1, high)
+
+
 def along_paths(above: Tensor, errors: list[float]) -> Tensor:
-    """Class probabilities from `above[:, j]`, the chance that the class is beyond j.
-
-    The cut of lowest error is the root, and so on within each side.
-    """
-
-    def branch(low: int, high: int) -> Tensor:
-        if low == high:
-            return torch.ones_like(above[:, :1])
-        cut = min(range(low, high), key=errors.__getitem__)
-        right = above[:, cut, None]
-        return torch.cat([(1 - right) * branch(low, cut), right * branch(cut + 1, high)], dim=1)
-
-    return branch(0, len(errors))
+    """Class probabilities from `above[:, j]`, the chance of a class beyond j at that cut."""
+    probabilities = above.new_ones(len(above), len(errors) + 1)
+    for cut, (low, high) in spans(errors).items():
+        probabilities[:, low : cut + 1] *= 1 - above[:, cut, None]
+        probabilities[:, cut + 1 : high + 1] *= above[:, cut, None]
+    return probabilities
 
 
 @dataclass
@@ -48,7 +50,11 @@ class OrdinalTree(Quantifier):
             self.errors_.append(
                 float(measures.kld(true, samples.mean(trial), samples.sizes).mean())
             )
-            self.cuts_.append(OwnClassifier(2, self.C).fit(vectors, above))
+        # Each cut learns from the posts that reach it, or the products would be biased.
+        for cut, (low, high) in sorted(spans(self.errors_).items()):
+            rows = np.flatnonzero((low <= labels) & (labels <= high))
+            above = (labels[rows] > cut).astype(np.int64)
+            self.cuts_.append(OwnClassifier(2, self.C).fit(vectors[rows], above))
 
     def describe(self, posts: Classified) -> Tensor:
         vectors = posts.vectors()

@@ -1,0 +1,113 @@
+"""What the benchmarks share. They need SQDL_DATA_DIR, or a network to download the corpora."""
+
+import logging
+import os
+import subprocess
+import sys
+import time
+import warnings
+from dataclasses import replace
+
+import hydra
+import numpy as np
+import polars as pl
+import torch
+
+from sqdl.experiments import entry  # noqa: F401  (registers a resolver)
+from sqdl.experiments.build import build_experiment
+
+SQDL = [sys.executable, "-m", "sqdl"]
+warnings.simplefilter("ignore")
+logging.disable(logging.WARNING)
+
+
+def experiment(*overrides):
+    with hydra.initialize_config_module("sqdl.conf", version_base="1.3"):
+        config = hydra.compose("train", list(overrides), return_hydra_config=True)
+    return build_experiment(config, dict(config.hydra.runtime.choices))
+
+
+def classified(*overrides):
+    """The corpus, and its held-out and test posts as a scikit-learn model sees them."""
+    from sqdl.training.data_module import PostData
+    from sqdl.training.estimator_module import EstimatorModule
+
+    setup = experiment(*overrides)
+    data = PostData(setup, setup.load_corpus())
+    module = EstimatorModule(setup.model, data)
+    module.training_step(None, 0)
+    heldout, posts = data.heldout(module.validation_step(None, 0)), data.posts["test"]
+    test = data.classified("test", module.test_step(None, 0))
+    labels = torch.from_numpy(posts.labels)
+    return data.corpus, heldout, replace(heldout, **vars(test), labels=labels, groups=posts.groups)
+
+
+def timed(work, repeats=1):
+    """The result, and the best time in seconds."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return result, min(times)
+
+
+# A small parent, because a child's peak memory starts from that of the process that forked it.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20)
+"""
+
+
+def process(*command, **environment):
+    """Seconds and peak gigabytes of a whole process."""
+    done = subprocess.run(
+        [sys.executable, "-c", _MEASURE, *map(str, command)], capture_output=True, text=True, env=os.environ | environment
+    )
+    if done.returncode:
+        sys.exit(done.stderr)
+    return tuple(map(float, done.stdout.split()))
+
+
+def generated_posts(count, seed=0):
+    """Distinct labelled posts: halves of two real posts of one class, and often a new name."""
+    parts = [experiment(f"data={name}").data.load(0) for name in ("semeval2017", "airline")]
+    real = pl.concat(part.train.select("text", "label") for part in parts).sort("label", maintain_order=True)
+    words = pl.col("text").str.replace_all(r"\s+", " ").str.split(" ")
+    middle = words.list.len() // 2
+    heads, tails = real.select(words.list.head(middle).list.join(" "), tail=words.list.slice(middle).list.join(" "))
+    rng, labels, spare = np.random.default_rng(seed), real["label"].to_numpy(), int(1.05 * count)
+    first, sizes = rng.integers(len(real), size=spare), np.bincount(labels)
+    second = (sizes.cumsum() - sizes)[labels[first]] + rng.integers(sizes[labels[first]])
+    name = pl.Series(rng.integers(count // 2, size=spare)).cast(pl.String)
+    mention = pl.select(pl.when(pl.Series(rng.random(spare) < 0.4)).then(" @user" + name).otherwise(pl.lit(""))).to_series()
+    posts = pl.DataFrame(
+        {
+            "text": heads.gather(first) + " " + tails.gather(second) + mention,
+            "label": pl.Series(parts[0].classes).gather(labels[first]),
+            "brand": "brand " + pl.Series(rng.integers(20, size=spare)).cast(pl.String),
+            "time": np.datetime64("2026-01-01", "ms") + rng.integers(30 * 86_400, size=spare) * 1000,
+        }
+    )
+    return posts.unique("text", maintain_order=True).head(count)
+
+
+def header(*names):
+    print()
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def row(*cells):
+    def text(cell):
+        if not isinstance(cell, float):
+            return str(cell)
+        return f"{cell:,.0f}" if cell >= 100 else f"{cell:.1f}" if cell >= 2 else f"{cell:.3f}"
+
+    print("|", " | ".join(map(text, cells)), "|", flush=True)
+
+
+def times(ratio):
+    return f"{ratio:.0f}x" if ratio >= 10 else f"{ratio:.2f}x" if ratio < 1.5 else f"{ratio:.1f}x"

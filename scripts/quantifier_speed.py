@@ -1,0 +1,90 @@
+"""Every quantifier's error and speed, beside QuaPy's on the same inputs where it has the method.
+
+Both sides start from classified posts and drawn samples, which is QuaPy's `aggr_speedup`.
+"""
+
+import contextlib
+import io
+import sys
+import tempfile
+
+import numpy as np
+import quapy
+import torch
+from common import classified, header, row, timed, times
+from quantifier_accuracy import BINARY, METHODS, quapy_quantifier
+from quapy.classification.methods import LowRankLogisticRegression
+from quapy.method import aggregative, meta, non_aggregative
+from sklearn.linear_model import LogisticRegression
+
+from sqdl.evaluation import measures, protocols
+from sqdl.evaluation.samples import Samples
+from sqdl.experiments.build import named_quantifier, options
+
+SAMPLES, SIZE = 5_000, 100
+QUAPY_SECONDS = 3  # it gets as many of the samples as fit in this time
+QUAPY_LEAST = 20
+
+
+def quapy_estimator(name, ours, heldout, test):
+    """A function from a sample's rows to QuaPy's shares, or None."""
+    labels = heldout.labels.numpy()
+    if name in METHODS | BINARY:
+        method, answers = quapy_quantifier(name, heldout.probabilities.double().numpy(), labels)
+        scored = answers(test.probabilities.double().numpy())
+        return lambda rows: method.aggregate(scored[rows])
+    fit_on, vectors = heldout.vectors(), test.vectors()
+    if name in ("hdx", "readme"):  # it needs dense input, so it gets the columns that we chose
+        fit_on, vectors = (part[:, ours.binning_.chosen_].toarray() for part in (fit_on, vectors))
+    if name == "hdx":
+        method = non_aggregative.DMx(nbins=ours.bins)
+    elif name == "readme":
+        fit_on, vectors = (fit_on > 0).astype(int), (vectors > 0).astype(int)
+        sizes = {"bagging_trials": ours.subsets, "bagging_range": ours.subset_size}
+        method = non_aggregative.ReadMe(bootstrap_trials=2, random_state=0, **sizes)
+    elif name == "ensemble":
+        member = aggregative.PACC(LogisticRegression(solver="newton-cg"))
+        method = meta.Ensemble(member, size=ours.size, red_size=ours.keep, max_sample_size=5_000, n_jobs=1)
+    elif name == "quanet":
+        quapy.environ["SAMPLE_SIZE"] = SIZE
+        sizes = {"n_epochs": 3, "tr_iter_per_poch": 300, "va_iter_per_poch": 30}
+        method = meta.QuaNet(LowRankLogisticRegression(), device="cpu", checkpointdir=tempfile.mkdtemp(), **sizes)
+    else:
+        return None
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        method.fit(fit_on, labels)
+    return lambda rows: method.predict(vectors[rows])
+
+
+def measure(name, heldout, test):
+    samples = protocols.app(test.labels.numpy(), SAMPLES, SIZE, 0)
+    topics = Samples.from_groups(torch.from_numpy(test.groups))
+    true = samples.shares(test.labels, test.classes)
+    ours = named_quantifier(name)
+    ours.fit(heldout)
+    evidence = ours.evidence(test)
+    # Describing posts and indexing samples are part of our time.
+    shares, seconds = timed(
+        lambda: ours.aggregate(ours.evidence(test), Samples(samples.posts, samples.sizes)), 7 if name in METHODS | BINARY else 1
+    )
+    on_topics = measures.ae(topics.shares(test.labels, test.classes), ours.aggregate(evidence, topics))
+    cells = [float(on_topics.mean()), float(measures.ae(true, shares).mean()), SAMPLES / seconds]
+    if not (estimate := quapy_estimator(name, ours, heldout, test)):
+        return [*cells, "", "", ""]
+    theirs, spent = [], 0
+    for rows in samples.posts.view(-1, SIZE).numpy():
+        result, one = timed(lambda rows=rows: estimate(rows))
+        theirs.append(result)
+        spent += one
+        if spent > QUAPY_SECONDS and len(theirs) >= QUAPY_LEAST:
+            break
+    count = len(theirs)
+    errors = [float(measures.ae(true[:count], s).mean()) for s in (shares[:count], torch.tensor(np.array(theirs)))]
+    return [*cells, count / spent, times(SAMPLES / seconds * spent / count), f"{times(errors[0] / errors[1])} ({count:,})"]
+
+
+if __name__ == "__main__":
+    _, heldout, test = classified("data=semeval2017_topics")
+    header("quantifier", "group AE", "app AE", "samples/s", "QuaPy's", "speed", "AE / QuaPy's (samples)")
+    for name in sys.argv[1:] or options("quantifier"):
+        row(name, *measure(name, heldout, test))

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import precision_recall_fscore_support
+
+from sqdl.evaluation import measures, protocols
+from sqdl.evaluation.samples import Samples
+
+
+@pytest.mark.parametrize("classes", [2, 3, 5])
+def test_measures_match_quapy(classes):
+    from quapy import error
+
+    rng = np.random.default_rng(classes)
+    sizes = rng.integers(1, 300, 50)
+    true = rng.multinomial(sizes, rng.dirichlet([0.3] * classes, 50)) / sizes[:, None]
+    estimate = rng.dirichlet([0.3] * classes, 50)
+    rows = list(zip(true, estimate, 1 / (2 * sizes), strict=True))
+    expected = {
+        "ae": error.mae(true, estimate),
+        "rae": np.mean([error.rae(*row) for row in rows]),
+        "kld": np.mean([error.kld(*row) for row in rows]),
+        "emd": error.match_distance(true, estimate).mean(),
+    }
+    ours = measures.errors(*map(torch.from_numpy, (true, estimate, sizes)), ordered=True)
+    assert ours == pytest.approx(expected, abs=1e-9, rel=0)
+
+
+def test_classification_scores_match_scikit_learn():
+    labels, predicted = torch.tensor([0, 0, 1, 1, 2, 2, 2]), torch.tensor([0, 1, 1, 1, 0, 3, 1])
+    ours = measures.classification_scores(measures.confusion(labels, predicted, 5))
+    expected = precision_recall_fscore_support(labels, predicted, average="macro", zero_division=0)
+    assert list(ours.values()) == pytest.approx([3 / 7, *expected[:3]])
+
+
+def test_coverage_and_width_by_hand():
+    true, low, high = torch.tensor([[[0.5, 0.5]], [[0.5, 0.0]], [[0.7, 0.4]]])
+    assert measures.interval_scores(true, low, high) == pytest.approx({"coverage": 0.5, "width": 0.3})
+
+
+def test_app_shares_are_uniform_on_the_simplex_and_seeded():
+    labels = np.repeat([0, 1, 3], [500, 120, 150])
+    samples = protocols.app(labels, 4_000, 100, seed=1)
+    shares = samples.shares(torch.from_numpy(labels), 4)
+    assert samples.sizes.unique().tolist() == [100]
+    assert shares.mean(0).tolist() == pytest.approx([1 / 3, 1 / 3, 0, 1 / 3], abs=0.015)
+    assert float((shares[:, 0] > 0.5).double().mean()) == pytest.approx(0.25, abs=0.025)
+    assert all(len(row.unique()) == 100 for row in samples.posts.view(-1, 100)[:200])
+    assert torch.equal(samples.posts, protocols.app(labels, 4_000, 100, seed=1).posts)
+
+
+def test_means_stay_exact_in_a_huge_group():
+    groups = torch.cat([torch.ones(1_000_000), torch.zeros(3)])
+    values = torch.cat([torch.full((1_000_000, 1), 0.1), torch.tensor([[1.0], [2.0], [6.0]])])
+    assert Samples.from_groups(groups).mean(values).flatten().tolist() == pytest.approx([3, 0.1], abs=1e-6)

@@ -1,0 +1,82 @@
+import numpy as np
+import polars as pl
+import pytest
+import torch
+from scipy import sparse
+from sklearn.svm import SVC
+
+from sqdl.errors import SqdlError
+from sqdl.features.counts import Counts
+from sqdl.models.dbn import Dbn, Rbm
+from sqdl.models.estimators import KernelSvm, Plain, fit_estimator
+from sqdl.models.recurrent import CnnLstm, Rnn
+from sqdl.text.posts import Posts
+
+
+@pytest.mark.parametrize(
+    "network", [Rnn(), Rnn(cell="gru", layers=2), Rnn(cell="plain"), CnnLstm(filters=(8, 8, 8))]
+)
+def test_a_prediction_ignores_the_rest_of_its_batch(network, demo):
+    posts = Posts(pl.DataFrame({"text": [*demo["text"][:40], "", "ok", "word " * 2_000]}))
+    features = Counts()
+    features.fit(posts, 0)
+    sequences = features.to_sequences(posts)
+    network.prepare(features, sequences, 3)
+    alone = torch.cat([network.predict(sequences[np.array([row])]) for row in range(len(posts))])
+    assert torch.allclose(network.predict(sequences), alone, atol=1e-6)
+    assert alone.std(0).min() > 1e-5
+
+
+def patterns():
+    rng = np.random.default_rng(0)
+    return (rng.random((4, 30)) < 0.4)[rng.integers(4, size=400)].astype(np.float32)
+
+
+def reconstruction_error(rbm, visible):
+    return float((rbm.reconstruct(rbm(visible)) - visible).detach().square().mean())
+
+
+def test_an_rbm_learns_to_reconstruct():
+    torch.manual_seed(0)
+    rbm, visible = Rbm(30, 8), torch.from_numpy(patterns())
+    before = reconstruction_error(rbm, visible)
+    for _ in range(300):
+        rbm.contrastive_divergence(visible, 0.3)
+    assert reconstruction_error(rbm, visible) < before / 10
+
+
+def test_every_layer_of_a_dbn_is_pretrained():
+    errors = []
+    for epochs in (0, 30):
+        torch.manual_seed(0)
+        dbn = Dbn(hidden_sizes=(16, 16), pretrain_epochs=epochs)
+        dbn.prepare(None, sparse.csr_matrix(patterns()), 2)
+        visible = torch.from_numpy(patterns()[:, dbn.slots_.argsort()])
+        first, second = dbn.stack
+        errors.append([reconstruction_error(first, visible), reconstruction_error(second, first(visible))])
+    assert all(after < before for before, after in zip(*errors, strict=True))
+
+
+def test_the_kernel_approximation_solves_what_a_line_cannot():
+    points = np.random.default_rng(0).normal(size=(600, 2)).astype(np.float32)
+    labels = (np.linalg.norm(points, axis=1) > 1.2).astype(int)
+    svm = KernelSvm(exact_up_to=100, components=50)
+    classifier = fit_estimator(svm.build(points), points[:400], labels[:400], 0)
+    assert (classifier.predict(points[400:]).argmax(1).numpy() == labels[400:]).mean() > 0.95
+    assert "approximated" in svm.check_size(600)
+
+
+def test_a_million_posts_are_refused_with_the_alternative(experiment):
+    for model in (experiment("model=svm").model, experiment("model=knn").model, Plain(SVC())):
+        with pytest.raises(SqdlError, match="model=linear_svm"):
+            model.check_size(1_000_000)
+
+
+def test_any_classifier_works_through_yaml_alone(train, tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/small_net.yaml").write_text(
+        "_target_: sklearn.neural_network.MLPClassifier\nhidden_layer_sizes: [8, 8]\n"
+        "learning_rate_init: 0.02\nmax_iter: 20\n"
+    )
+    _, metrics = train("model=small_net", "quantifier=cc", f"--config-dir={tmp_path}")
+    assert metrics["test/f1"] > 0.6

@@ -1,0 +1,74 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import sqdl
+from sqdl import storage
+from sqdl.errors import SqdlError
+from sqdl.files import sha256
+
+RELEASED = sorted((Path(__file__).parent / "released").iterdir())
+
+
+@pytest.fixture
+def copy(demo_run, tmp_path):
+    return shutil.copytree(demo_run / "model", tmp_path / "model")
+
+
+def edit(folder, name, old, new):
+    (folder / name).write_text((folder / name).read_text().replace(old, new))
+
+
+def test_a_new_process_gives_the_same_probabilities_without_lightning(demo_run, model):
+    code = (
+        f"import sqdl, sys; model = sqdl.load({str(demo_run)!r}); model.quantify(['fine']);"
+        "print(model.predict(['I love it'])['p_positive'][0]);"
+        "print([name for name in ('pytorch_lightning', 'hydra', 'sklearn') if name in sys.modules])"
+    )
+    value, heavy = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert float(value) == pytest.approx(model.predict(["I love it"])["p_positive"][0], abs=1e-7)
+    assert heavy == "[]"
+
+
+@pytest.mark.parametrize("name", ["state.json", "arrays.safetensors", "manifest.json"])
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-9])])
+def test_damage_gets_a_clear_message(copy, name, damage):
+    damage(copy / name)
+    with pytest.raises(SqdlError, match=f"damaged: {name}"):
+        sqdl.load(copy.parent)
+
+
+def test_a_newer_format_gets_a_clear_message(copy):
+    edit(copy, "manifest.json", '"format": 1', '"format": 99')
+    with pytest.raises(SqdlError, match="Upgrade sqdl"):
+        sqdl.load(copy)
+
+
+def test_a_folder_cannot_name_code_to_run(copy):
+    before = sha256(copy / "state.json")
+    edit(copy, "state.json", '"Hybrid"', '"this.Zen"')
+    edit(copy, "manifest.json", before, sha256(copy / "state.json"))
+    with pytest.raises(SqdlError, match="does not have"):
+        sqdl.load(copy)
+    assert "this" not in sys.modules
+
+
+class Foreign:
+    pass
+
+
+def test_an_untrusted_type_is_refused_when_saving(tmp_path):
+    with pytest.raises(SqdlError, match="cannot be loaded safely"):
+        storage.save(Foreign(), tmp_path)
+
+
+@pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
+def test_models_saved_by_a_release_open_whole(folder, demo):
+    expected = json.loads((folder / "expected.json").read_text())
+    shares = sqdl.load(folder).quantify(demo[:100])
+    for column, values in expected.items():
+        assert shares[column].to_list() == pytest.approx(values, abs=1e-4)

@@ -1,0 +1,109 @@
+"""What every quantifier promises."""
+
+from copy import deepcopy
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sqdl import storage
+from sqdl.evaluation import measures, protocols
+from sqdl.evaluation.samples import Samples
+from sqdl.experiments.build import named_quantifier, options
+from sqdl.quantifiers.estimator import ShareEstimator
+from sqdl.quantifiers.rehearsal import cross_fit
+
+NAMES = options("quantifier")
+QUICK = {"quanet": {"steps": 40}, "ensemble": {"size": 4, "keep": 2}, "qforest": {"trees": 4}}
+QUICK |= {"readme": {"subsets": 3}, "hdy": {"bins": [10, 20, 30]}}
+UNADJUSTED = {"cc", "pcc", "oqt"}
+
+
+def quantifier(name):
+    return replace(named_quantifier(name), **QUICK.get(name, {}))
+
+
+def fitted(name, heldout):
+    fresh = quantifier(name)
+    return ShareEstimator(deepcopy(fresh)).fit(heldout, cross_fit(fresh, heldout))
+
+
+@pytest.fixture(scope="module")
+def usual(posts):
+    return cache(lambda name: fitted(name, posts(3_000, [0.5, 0.3, 0.2], seed=0)))
+
+
+@pytest.fixture(scope="module")
+def new_posts(posts):
+    return posts(6_000, [0.5, 0.3, 0.2], seed=1)
+
+
+def estimate(estimator, posts, samples):
+    return estimator.estimate(estimator.quantifier.evidence(posts), samples)
+
+
+def assert_valid(result):
+    shares, low, high, _ = result
+    assert torch.allclose(shares.sum(1), torch.tensor(1.0).double(), atol=1e-9)
+    assert ((low >= 0) & (low <= shares) & (shares <= high) & (high <= 1)).all()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_known_shares_are_recovered_and_covered(name, usual, new_posts):
+    samples = protocols.app(new_posts.labels.numpy(), 200, 300, seed=0)
+    true, result = samples.shares(new_posts.labels, 3), estimate(usual(name), new_posts, samples)
+    assert measures.interval_scores(true, result.low, result.high)["coverage"] > 0.8
+    if name in UNADJUSTED:  # these assume that the shares are those of training
+        samples = protocols.natural(6_000)
+        true, result = samples.shares(new_posts.labels, 3), estimate(usual(name), new_posts, samples)
+    assert measures.ae(true, result.shares).mean() < 0.04
+
+
+@pytest.mark.parametrize("name", NAMES)
+@settings(max_examples=6, deadline=None, derandomize=True, database=None)
+@given(groups=st.lists(st.lists(st.integers(0, 5_999), min_size=1, max_size=30), min_size=1, max_size=5))
+def test_any_group_gets_valid_shares_whatever_its_company(name, usual, new_posts, groups):
+    one_class = (new_posts.labels == 2).nonzero().flatten()[:50].tolist()
+    groups = [*groups, [7], one_class, [3] * 40]
+    samples = Samples(torch.tensor(np.concatenate(groups)), torch.tensor(list(map(len, groups))))
+    together = estimate(usual(name), new_posts, samples)
+    assert_valid(together)
+    alone = estimate(usual(name), new_posts.take(np.array(groups[0])), protocols.natural(len(groups[0])))
+    assert torch.allclose(alone.shares[0], together.shares[0], atol=2e-3)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("trouble", ["useless", "rare", "certain", "tiny"])
+def test_awkward_training_still_gives_valid_shares(name, trouble, posts):
+    heldout = posts(6 if trouble == "tiny" else 150, [0.5, 0.3, 0.2], seed=2)
+    if trouble == "useless":
+        flat = torch.tensor([0.5, 0.3, 0.2]).repeat(150, 1)
+        heldout = replace(heldout, probabilities=flat, vectors=lambda: np.zeros((150, 3), np.float32))
+    elif trouble == "rare":
+        heldout = replace(heldout, labels=torch.cat([torch.tensor([2]), heldout.labels[1:] % 2]))
+    elif trouble == "certain":
+        heldout = replace(heldout, probabilities=torch.eye(3)[heldout.probabilities.argmax(1)])
+    samples = Samples.from_groups(torch.arange(len(heldout.labels)).sqrt().long())
+    assert_valid(estimate(fitted(name, heldout), heldout, samples))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_saved_quantifier_gives_the_same_answers(name, usual, new_posts, tmp_path):
+    storage.save(usual(name), tmp_path)
+    samples = protocols.app(new_posts.labels.numpy(), 10, 50, seed=0)
+    before, after = (estimate(e, new_posts, samples) for e in (usual(name), storage.load(tmp_path)))
+    assert all(map(torch.equal, before, after))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("name", NAMES)
+def test_a_gpu_gives_the_cpus_shares(name, usual, new_posts):
+    samples = protocols.app(new_posts.labels.numpy(), 50, 100, seed=0)
+    on_gpu = replace(new_posts, probabilities=new_posts.probabilities.cuda(), sketch=new_posts.sketch.cuda())
+    result = estimate(usual(name), on_gpu, samples.to(torch.device("cuda")))
+    assert result.shares.is_cuda
+    assert torch.allclose(result.shares.cpu(), estimate(usual(name), new_posts, samples).shares, atol=2e-3)
