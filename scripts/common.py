@@ -64,7 +64,10 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 def process(*command, **environment):
     """Seconds and peak gigabytes of a whole process."""
     done = subprocess.run(
-        [sys.executable, "-c", _MEASURE, *map(str, command)], capture_output=True, text=True, env=os.environ | environment
+        [sys.executable, "-c", _MEASURE, *map(str, command)],
+        capture_output=True,
+        text=True,
+        env=os.environ | environment,
     )
     if done.returncode:
         sys.exit(done.stderr)
@@ -74,21 +77,28 @@ def process(*command, **environment):
 def generated_posts(count, seed=0):
     """Distinct labelled posts: halves of two real posts of one class, and often a new name."""
     parts = [experiment(f"data={name}").data.load(0) for name in ("semeval2017", "airline")]
-    real = pl.concat(part.train.select("text", "label") for part in parts).sort("label", maintain_order=True)
+    real = pl.concat(part.train.select("text", "label") for part in parts).sort(
+        "label", maintain_order=True
+    )
     words = pl.col("text").str.replace_all(r"\s+", " ").str.split(" ")
     middle = words.list.len() // 2
-    heads, tails = real.select(words.list.head(middle).list.join(" "), tail=words.list.slice(middle).list.join(" "))
+    heads, tails = real.select(
+        words.list.head(middle).list.join(" "), tail=words.list.slice(middle).list.join(" ")
+    )
     rng, labels, spare = np.random.default_rng(seed), real["label"].to_numpy(), int(1.05 * count)
     first, sizes = rng.integers(len(real), size=spare), np.bincount(labels)
     second = (sizes.cumsum() - sizes)[labels[first]] + rng.integers(sizes[labels[first]])
     name = pl.Series(rng.integers(count // 2, size=spare)).cast(pl.String)
-    mention = pl.select(pl.when(pl.Series(rng.random(spare) < 0.4)).then(" @user" + name).otherwise(pl.lit(""))).to_series()
+    mention = pl.select(
+        pl.when(pl.Series(rng.random(spare) < 0.4)).then(" @user" + name).otherwise(pl.lit(""))
+    ).to_series()
     posts = pl.DataFrame(
         {
             "text": heads.gather(first) + " " + tails.gather(second) + mention,
             "label": pl.Series(parts[0].classes).gather(labels[first]),
             "brand": "brand " + pl.Series(rng.integers(20, size=spare)).cast(pl.String),
-            "time": np.datetime64("2026-01-01", "ms") + rng.integers(30 * 86_400, size=spare) * 1000,
+            "time": np.datetime64("2026-01-01", "ms")
+            + rng.integers(30 * 86_400, size=spare) * 1000,
         }
     )
     return posts.unique("text", maintain_order=True).head(count)

@@ -32,11 +32,17 @@ from sqdl.training.run import assemble
 TOKEN = r"\w+(?:'\w+)*|\S"  # ours keeps punctuation and emoji, so theirs does too
 VADER = SentimentIntensityAnalyzer()
 EPOCHS = 1
-SHORTER = {"rf": ["model.n_estimators=10"], "adaboost": ["model.n_estimators=10"], "svm": ["model.components=300"]}
+SHORTER = {
+    "rf": ["model.n_estimators=10"],
+    "adaboost": ["model.n_estimators=10"],
+    "svm": ["model.components=300"],
+}
 
 
 def tfidf(longest=2):
-    return TfidfVectorizer(ngram_range=(1, longest), min_df=2, sublinear_tf=True, token_pattern=TOKEN, dtype=np.float32)
+    return TfidfVectorizer(
+        ngram_range=(1, longest), min_df=2, sublinear_tf=True, token_pattern=TOKEN, dtype=np.float32
+    )
 
 
 def counts(longest=1, **settings):
@@ -49,7 +55,20 @@ def per_post(function):
 
 def handcrafted(text):
     tags, words = [kind for _, kind in tag(text.lower())], text.lower().split()
-    patterns = [r"[:;]-?\)", r":-?\(", r"[$%&*]", r"\bwh\w+", r"\?", "!", r"\b[A-Z]{2,}", '".*?"', "@", "http", "#", "^RT"]
+    patterns = [
+        r"[:;]-?\)",
+        r":-?\(",
+        r"[$%&*]",
+        r"\bwh\w+",
+        r"\?",
+        "!",
+        r"\b[A-Z]{2,}",
+        '".*?"',
+        "@",
+        "http",
+        "#",
+        "^RT",
+    ]
     return [
         VADER.polarity_scores(text)["compound"],
         *(sum(sign * VADER.lexicon.get(word, 0) > 0 for word in words) for sign in (1, -1)),
@@ -73,14 +92,20 @@ class MeanVector(FunctionTransformer):
 
     def transform(self, texts):
         mean = self.vectors_.get_mean_vector
-        return np.array([mean(re.findall(TOKEN, text.lower()), pre_normalize=False) for text in texts])
+        return np.array(
+            [mean(re.findall(TOKEN, text.lower()), pre_normalize=False) for text in texts]
+        )
 
 
 def plain_features():
     yield "bow", [], counts
     yield "ngram", [], lambda: counts(3)
     yield "tfidf", [], tfidf
-    yield "hybrid", [], lambda: make_union(tfidf(), per_post(lambda text: [*VADER.polarity_scores(text).values()]))
+    yield (
+        "hybrid",
+        [],
+        lambda: make_union(tfidf(), per_post(lambda text: [*VADER.polarity_scores(text).values()])),
+    )
     yield "handcrafted", [], lambda: per_post(handcrafted)
     yield "glove", [], lambda: MeanVector(os.environ["SQDL_GLOVE"])
     yield "word2vec", ["features.epochs=3"], MeanVector
@@ -95,7 +120,13 @@ def report(name, repeats, ours, theirs):
     for train in (ours, theirs):
         predict, training = timed(train, repeats)
         seconds.append([training, timed(predict, repeats)[1]])
-    row(name, seconds[0][0], times(seconds[1][0] / seconds[0][0]), seconds[0][1], times(seconds[1][1] / seconds[0][1]))
+    row(
+        name,
+        seconds[0][0],
+        times(seconds[1][0] / seconds[0][0]),
+        seconds[0][1],
+        times(seconds[1][1] / seconds[0][1]),
+    )
 
 
 def compare_features(name, overrides, plain, train, new, repeats):
@@ -115,7 +146,10 @@ def compare_features(name, overrides, plain, train, new, repeats):
 
 
 def compare_estimator(name, train, new, repeats):
-    setup, labels = experiment(f"model={name}", "features=tfidf", *SHORTER.get(name, [])), train["label"].to_numpy()
+    setup, labels = (
+        experiment(f"model={name}", "features=tfidf", *SHORTER.get(name, [])),
+        train["label"].to_numpy(),
+    )
 
     def ours():
         posts = Posts(train)
@@ -137,7 +171,9 @@ def compare_estimator(name, train, new, repeats):
 
 def compare_perceptron(name, train, new):
     extra = ["model.pretrain_epochs=1"] * (name == "dbn")
-    setup = experiment(f"model={name}", "features=bow", "cache=false", f"trainer.max_epochs={EPOCHS}", *extra)
+    setup = experiment(
+        f"model={name}", "features=bow", "cache=false", f"trainer.max_epochs={EPOCHS}", *extra
+    )
     setup.trainer.lightning = {"limit_val_batches": 0, "enable_checkpointing": False}
     setup.trainer.validation_size = 0.01
     numbered = train.with_row_index("family")
@@ -151,12 +187,16 @@ def compare_perceptron(name, train, new):
 
     def theirs():
         sizes, batch = setup.model.hidden_sizes, setup.model.batch_size
-        vectorizer = counts(dtype=np.float32, **{"binary": True, "max_features": 2_000} if extra else {})
+        vectorizer = counts(
+            dtype=np.float32, **{"binary": True, "max_features": 2_000} if extra else {}
+        )
         vectors = vectorizer.fit_transform(train["text"].to_list())
         visible = vectors[:20_000]
         for size in sizes if extra else []:
             visible = BernoulliRBM(size, n_iter=1, batch_size=batch).fit_transform(visible)
-        network = MLPClassifier(sizes, batch_size=batch, max_iter=EPOCHS).fit(vectors, train["label"].to_numpy())
+        network = MLPClassifier(sizes, batch_size=batch, max_iter=EPOCHS).fit(
+            vectors, train["label"].to_numpy()
+        )
         return lambda: network.predict_proba(vectorizer.transform(new["text"].to_list()))
 
     report(f"model={name}", 2 if len(train) < 10_000 else 1, ours, theirs)
@@ -176,8 +216,18 @@ for size in map(int, sys.argv[1:] or [2_000, 50_000]):
     with tempfile.TemporaryDirectory() as folder:
         named[:size].write_parquet(f"{folder}/train.parquet")
         named[size:].write_parquet(f"{folder}/new.parquet")
-        files = ["data=file", f"data.path={folder}/train.parquet", f"data.test_path={folder}/new.parquet"]
+        files = [
+            "data=file",
+            f"data.path={folder}/train.parquet",
+            f"data.test_path={folder}/new.parquet",
+        ]
         for name in ("rnn", "cnn_lstm"):
             torch.manual_seed(0)
             _, ours, theirs = race(name, files, 5 if size < 10_000 else 1)
-            row(f"model={name}", ours[0], times(theirs[0] / ours[0]), ours[1], times(theirs[1] / ours[1]))
+            row(
+                f"model={name}",
+                ours[0],
+                times(theirs[0] / ours[0]),
+                ours[1],
+                times(theirs[1] / ours[1]),
+            )

@@ -6,15 +6,22 @@ from itertools import product
 
 from common import SQDL, header, process, row, times
 
-SETS = "S P C T SP SC ST PC PT CT SPC SPT SCT PCT SPCT".split()
+SETS = ["S", "P", "C", "T", "SP", "SC", "ST", "PC", "PT", "CT", "SPC", "SPT", "SCT", "PCT", "SPCT"]
 MODELS = ["nb", "dt", "svm", "adaboost", "rf"]
 
 with tempfile.TemporaryDirectory() as folder:
     kept = sys.argv[1] if len(sys.argv) > 1 else f"{folder}/sweep"
-    sweep = process(*SQDL, "train", "experiment=paper1_grid", f"hydra.sweep.dir={kept}", SQDL_CACHE_DIR=folder)[0]
+    sweep = process(
+        *SQDL, "train", "experiment=paper1_grid", f"hydra.sweep.dir={kept}", SQDL_CACHE_DIR=folder
+    )[0]
     cell = [*SQDL, "train", "data=sanders", "features=handcrafted", "quantifier=cc", "cache=false"]
     separate = sum(
-        process(*cell, f"features.sets={sets}", f"model={model}", f"hydra.run.dir={folder}/{sets}{model}")[0]
+        process(
+            *cell,
+            f"features.sets={sets}",
+            f"model={model}",
+            f"hydra.run.dir={folder}/{sets}{model}",
+        )[0]
         for sets, model in product(SETS, MODELS)
     )
 header("sweep, from an empty cache (s)", "separate runs (s)", "ratio")

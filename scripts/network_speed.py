@@ -32,13 +32,17 @@ class Textbook(LightningModule):
         self.dropout = nn.Dropout(ours.dropout)
         self.convolution = None
         if isinstance(ours, CnnLstm):
-            self.convolution = nn.Conv1d(ours.embedding.size, ours.filters[0], ours.kernel_size, padding="same")
+            self.convolution = nn.Conv1d(
+                ours.embedding.size, ours.filters[0], ours.kernel_size, padding="same"
+            )
 
     def forward(self, ids, vectors, lengths):
         steps = self.dropout(self.embedding(ids) + vectors)
         if self.convolution:
             pool = self.settings["pool_size"]
-            steps = nn.functional.max_pool1d(self.convolution(steps.mT).relu(), pool, ceil_mode=True).mT
+            steps = nn.functional.max_pool1d(
+                self.convolution(steps.mT).relu(), pool, ceil_mode=True
+            ).mT
             lengths = (lengths + pool - 1) // pool
         packed = pack_padded_sequence(steps, lengths, batch_first=True, enforce_sorted=False)
         states, _ = pad_packed_sequence(self.lstm(packed)[0], batch_first=True, padding_value=-1e4)
@@ -61,12 +65,16 @@ def loader(sequences, labels, batch_size, shuffle):
         lengths = torch.tensor([max(len(post), 1) for post in ids])
         return pad_sequence(ids, True), pad_sequence(vectors, True), lengths, torch.tensor(labels)
 
-    return DataLoader(list(zip(ids, vectors, labels, strict=True)), batch_size, shuffle, collate_fn=collate)
+    return DataLoader(
+        list(zip(ids, vectors, labels, strict=True)), batch_size, shuffle, collate_fn=collate
+    )
 
 
 def race(model, overrides, epochs):
     """For us and then the textbook: seconds to train, seconds to predict, and macro F1."""
-    setup = experiment(f"model={model}", "features=glove", f"trainer.max_epochs={epochs}", *overrides)
+    setup = experiment(
+        f"model={model}", "features=glove", f"trainer.max_epochs={epochs}", *overrides
+    )
     setup.trainer.lightning = {"limit_val_batches": 0, "enable_checkpointing": False}
     data = PostData(setup, setup.load_corpus())
     module, trainer = assemble(data, [], False, Path(tempfile.mkdtemp()))
@@ -77,12 +85,20 @@ def race(model, overrides, epochs):
     scored, seconds = timed(lambda: setup.model.predict(data.inputs["test"]))
     ours += [seconds, f1_score(truth, scored.argmax(1), average="macro")]
 
-    quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False)
+    quiet = dict.fromkeys(
+        ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False
+    )
     batches = loader(data.prepared.inputs, data.train.labels, size, True)
-    theirs = [timed(lambda: Trainer(max_epochs=epochs, accelerator="cpu", **quiet).fit(textbook, batches))[1]]
+    theirs = [
+        timed(
+            lambda: Trainer(max_epochs=epochs, accelerator="cpu", **quiet).fit(textbook, batches)
+        )[1]
+    ]
     batches = loader(data.inputs["test"], truth, 256, False)
     with torch.no_grad():
-        scored, seconds = timed(lambda: torch.cat([textbook.eval()(*batch[:-1]) for batch in batches]))
+        scored, seconds = timed(
+            lambda: torch.cat([textbook.eval()(*batch[:-1]) for batch in batches])
+        )
     theirs += [seconds, f1_score(truth, scored.argmax(1), average="macro")]
     return len(data.train) * epochs, ours, theirs
 
@@ -90,6 +106,16 @@ def race(model, overrides, epochs):
 if __name__ == "__main__":
     header("model", "posts/s", "textbook", "ratio", "macro F1", "textbook")
     for model in ("rnn", "cnn_lstm"):
-        runs = [race(model, ["data=airline", f"seed={seed}", *sys.argv[1:]], EPOCHS) for seed in range(3)]
+        runs = [
+            race(model, ["data=airline", f"seed={seed}", *sys.argv[1:]], EPOCHS)
+            for seed in range(3)
+        ]
         posts, ours, theirs = (np.mean(column, axis=0) for column in zip(*runs, strict=True))
-        row(model, posts / ours[0], posts / theirs[0], times(theirs[0] / ours[0]), ours[2], theirs[2])
+        row(
+            model,
+            posts / ours[0],
+            posts / theirs[0],
+            times(theirs[0] / ours[0]),
+            ours[2],
+            theirs[2],
+        )

@@ -15,9 +15,13 @@ if engine == "fasttext":
     texts = posts["text"].str.lower().str.replace(r"([^\w\s'])", r" \1 ", regex=True)
     if action == "train":
         Path(f"{model}.txt").write_text("\n".join("__label__" + posts["label"] + " " + texts))
-        fasttext.train_supervised(f"{model}.txt", wordNgrams=2, bucket=200_000, dim=50).save_model(model)
+        fasttext.train_supervised(f"{model}.txt", wordNgrams=2, bucket=200_000, dim=50).save_model(
+            model
+        )
         sys.exit()
-    posts["predicted"] = [labels[0] for labels in fasttext.load_model(model).predict(texts.to_list())[0]]
+    posts["predicted"] = [
+        labels[0] for labels in fasttext.load_model(model).predict(texts.to_list())[0]
+    ]
 else:
     from scipy import sparse
     from sklearn.feature_extraction.text import TfidfVectorizer

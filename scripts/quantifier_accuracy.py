@@ -38,7 +38,9 @@ def quapy_best(held, labels, test, samples, error):
     for name in METHODS | (BINARY if test.shape[1] == 2 else {}):
         method, answers = quapy_quantifier(name, held, labels)
         parts = samples.posts.split(samples.sizes.tolist())
-        found.append((error(np.array([method.aggregate(answers(test[p.numpy()])) for p in parts])), name))
+        found.append(
+            (error(np.array([method.aggregate(answers(test[p.numpy()])) for p in parts])), name)
+        )
     return min(found)
 
 
@@ -48,17 +50,25 @@ def tfidf_probabilities(corpus):
     for weights in (None, "balanced"):
         classifier = LogisticRegression(class_weight=weights, solver="newton-cg")
         held = cross_val_predict(classifier, train, labels, method="predict_proba")
-        yield held, labels, classifier.fit(train, labels).predict_proba(vectorizer.transform(corpus.test["text"]))
+        yield (
+            held,
+            labels,
+            classifier.fit(train, labels).predict_proba(vectorizer.transform(corpus.test["text"])),
+        )
 
 
 def compare(data, protocol, seed, results):
     corpus, heldout, test = classified(f"data={data}", f"seed={seed}")
     by_group = Samples.from_groups(torch.from_numpy(test.groups))
-    samples = by_group if protocol == "group" else protocols.app(test.labels.numpy(), 200, 100, seed)
+    samples = (
+        by_group if protocol == "group" else protocols.app(test.labels.numpy(), 200, 100, seed)
+    )
     true = samples.shares(test.labels, test.classes)
 
     def error(shares):
-        return float((measures.emd if corpus.ordered else measures.ae)(true, torch.as_tensor(shares)).mean())
+        return float(
+            (measures.emd if corpus.ordered else measures.ae)(true, torch.as_tensor(shares)).mean()
+        )
 
     for name in ("group_calibrated", "pacc", "emq"):
         ours = named_quantifier(name)
@@ -68,15 +78,24 @@ def compare(data, protocol, seed, results):
         own = [quapy_best(*scored, samples, error) for scored in tfidf_probabilities(corpus)]
         results["QuaPy"].append(min(own))
         held, scored = (part.probabilities.double().numpy() for part in (heldout, test))
-        results["QuaPy, our classifier"].append(quapy_best(held, heldout.labels.numpy(), scored, samples, error))
+        results["QuaPy, our classifier"].append(
+            quapy_best(held, heldout.labels.numpy(), scored, samples, error)
+        )
 
 
 if __name__ == "__main__":
     columns = ["QuaPy", "QuaPy, our classifier", "pacc", "emq", "group_calibrated"]
     header("data", *columns)
-    for data, protocol in [("semeval2017_topics", "group"), ("semeval2017_ordinal", "group"), ("sanders", "app")]:
+    for data, protocol in [
+        ("semeval2017_topics", "group"),
+        ("semeval2017_ordinal", "group"),
+        ("sanders", "app"),
+    ]:
         results = defaultdict(list)
         for seed in SEEDS:
             compare(data, protocol, seed, results)
         cells = [zip(*results[column], strict=True) for column in columns]
-        row(f"{data}, {protocol}", *(f"{np.mean(errors):.3f} {'/'.join(sorted(set(names)))}" for errors, names in cells))
+        row(
+            f"{data}, {protocol}",
+            *(f"{np.mean(errors):.3f} {'/'.join(sorted(set(names)))}" for errors, names in cells),
+        )

@@ -44,11 +44,15 @@ def quapy_estimator(name, ours, heldout, test):
         method = non_aggregative.ReadMe(bootstrap_trials=2, random_state=0, **sizes)
     elif name == "ensemble":
         member = aggregative.PACC(LogisticRegression(solver="newton-cg"))
-        method = meta.Ensemble(member, size=ours.size, red_size=ours.keep, max_sample_size=5_000, n_jobs=1)
+        method = meta.Ensemble(
+            member, size=ours.size, red_size=ours.keep, max_sample_size=5_000, n_jobs=1
+        )
     elif name == "quanet":
         quapy.environ["SAMPLE_SIZE"] = SIZE
         sizes = {"n_epochs": 3, "tr_iter_per_poch": 300, "va_iter_per_poch": 30}
-        method = meta.QuaNet(LowRankLogisticRegression(), device="cpu", checkpointdir=tempfile.mkdtemp(), **sizes)
+        method = meta.QuaNet(
+            LowRankLogisticRegression(), device="cpu", checkpointdir=tempfile.mkdtemp(), **sizes
+        )
     else:
         return None
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
@@ -65,9 +69,12 @@ def measure(name, heldout, test):
     evidence = ours.evidence(test)
     # Describing posts and indexing samples are part of our time.
     shares, seconds = timed(
-        lambda: ours.aggregate(ours.evidence(test), Samples(samples.posts, samples.sizes)), 7 if name in METHODS | BINARY else 1
+        lambda: ours.aggregate(ours.evidence(test), Samples(samples.posts, samples.sizes)),
+        7 if name in METHODS | BINARY else 1,
     )
-    on_topics = measures.ae(topics.shares(test.labels, test.classes), ours.aggregate(evidence, topics))
+    on_topics = measures.ae(
+        topics.shares(test.labels, test.classes), ours.aggregate(evidence, topics)
+    )
     cells = [float(on_topics.mean()), float(measures.ae(true, shares).mean()), SAMPLES / seconds]
     if not (estimate := quapy_estimator(name, ours, heldout, test)):
         return [*cells, "", "", ""]
@@ -79,12 +86,28 @@ def measure(name, heldout, test):
         if spent > QUAPY_SECONDS and len(theirs) >= QUAPY_LEAST:
             break
     count = len(theirs)
-    errors = [float(measures.ae(true[:count], s).mean()) for s in (shares[:count], torch.tensor(np.array(theirs)))]
-    return [*cells, count / spent, times(SAMPLES / seconds * spent / count), f"{times(errors[0] / errors[1])} ({count:,})"]
+    errors = [
+        float(measures.ae(true[:count], s).mean())
+        for s in (shares[:count], torch.tensor(np.array(theirs)))
+    ]
+    return [
+        *cells,
+        count / spent,
+        times(SAMPLES / seconds * spent / count),
+        f"{times(errors[0] / errors[1])} ({count:,})",
+    ]
 
 
 if __name__ == "__main__":
     _, heldout, test = classified("data=semeval2017_topics")
-    header("quantifier", "group AE", "app AE", "samples/s", "QuaPy's", "speed", "AE / QuaPy's (samples)")
+    header(
+        "quantifier",
+        "group AE",
+        "app AE",
+        "samples/s",
+        "QuaPy's",
+        "speed",
+        "AE / QuaPy's (samples)",
+    )
     for name in sys.argv[1:] or options("quantifier"):
         row(name, *measure(name, heldout, test))

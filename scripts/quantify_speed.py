@@ -28,6 +28,8 @@ with tempfile.TemporaryDirectory() as name:
         loaded = timed(lambda frame=frame: model.quantify(frame, by="brand"))[1]
         others = ["", ""]
         if count in (1_000, 400_000):
-            taken = [process(*PLAIN, e, "predict", folder / e, posts)[0] for e in ("sklearn", "fasttext")]
+            taken = [
+                process(*PLAIN, e, "predict", folder / e, posts)[0] for e in ("sklearn", "fasttext")
+            ]
             others = [f"{other:.1f} s ({times(other / seconds)})" for other in taken]
         row(f"{count:,}", seconds, memory, loaded, *others)

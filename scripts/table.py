@@ -19,8 +19,15 @@ for run in sorted(runs.finished_runs([Path(folder)]), key=lambda run: run.stat()
     tables[data][config[row_key], config[column_key]].append([scores[name] for name in metrics])
 
 for data, cells in tables.items():
-    rows, columns = (sorted(set(keys), key=lambda key: (len(key) * (row_key == "features.sets"), key)) for keys in zip(*cells, strict=True))
+    rows, columns = (
+        sorted(set(keys), key=lambda key: (len(key) * (row_key == "features.sets"), key))
+        for keys in zip(*cells, strict=True)
+    )
     print(f"\n| {data or row_key} | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 1)}")
     for name in rows:
-        means = [np.mean(cells[name, column], axis=0) if (name, column) in cells else [] for column in columns]
-        print(f"| {name} | {' | '.join(' '.join(f'{value:.3f}'.removeprefix('0') for value in mean) for mean in means)} |")
+        means = [
+            np.mean(cells[name, column], axis=0) if (name, column) in cells else []
+            for column in columns
+        ]
+        texts = (" ".join(f"{value:.3f}".removeprefix("0") for value in mean) for mean in means)
+        print(f"| {name} | {' | '.join(texts)} |")

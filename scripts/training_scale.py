@@ -13,4 +13,8 @@ for count in (160_000, 1_600_000):
         for index, (name, overrides) in enumerate(SETUPS.items()):
             data = ["data=file", f"data.path={folder}/posts.csv", "data.test_size=0.02"]
             run = f"hydra.run.dir={folder}/{index}"
-            row(f"{count:,}", name, *process(*SQDL, "train", *data, *overrides, run, SQDL_CACHE_DIR=folder))
+            row(
+                f"{count:,}",
+                name,
+                *process(*SQDL, "train", *data, *overrides, run, SQDL_CACHE_DIR=folder),
+            )

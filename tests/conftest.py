@@ -44,7 +44,10 @@ def real_data():
 def launch(*arguments):
     from sqdl.experiments import entry
 
-    with mock.patch.object(sys, "argv", ["train", *map(str, arguments)]), mock.patch.dict(os.environ):
+    with (
+        mock.patch.object(sys, "argv", ["train", *map(str, arguments)]),
+        mock.patch.dict(os.environ),
+    ):
         entry.launch()
 
 
@@ -99,7 +102,18 @@ def tiny_encoder(tmp_path_factory, demo):
 
     words = demo["text"].str.to_lowercase().str.extract_all("[a-z]+").explode().drop_nulls()
     letters = "abcdefghijklmnopqrstuvwxyz[]"
-    probe = "the weather yesterday was absolutely wonderful although nobody thought so".split()
+    probe = [
+        "the",
+        "weather",
+        "yesterday",
+        "was",
+        "absolutely",
+        "wonderful",
+        "although",
+        "nobody",
+        "thought",
+        "so",
+    ]
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters)]
     vocabulary = dict.fromkeys([*pieces, *probe, *sorted(set(words))])
     tokenizer = transformers.BertTokenizer({piece: at for at, piece in enumerate(vocabulary)})

@@ -1,4 +1,5 @@
 _target_: sqdl.models.transformer.Transformer
+trained_layers: null # the top ones; null trains all
 dropout: 0.1
 batch_size: 32
 optimizer: adamw

@@ -1,5 +1,6 @@
-"""What this machine computes quickly."""
+"""What this machine computes quickly, and how processes and threads share it."""
 
+import os
 from functools import cache
 from typing import Any
 
@@ -10,6 +11,14 @@ from threadpoolctl import ThreadpoolController
 def cpu_has_bfloat16() -> bool:
     """Emulated bfloat16 is slower than float32, so only real support counts."""
     return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def is_first_process() -> bool:
+    """The other processes of a DDP run start with one of these variables above zero."""
+    return all(
+        os.environ.get(name, "0") == "0"
+        for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
+    )
 
 
 def single_blas_thread() -> Any:

@@ -12,6 +12,7 @@ from sqdl.files import write_text
 RECORD = "run.json"
 METRICS = "metrics.json"
 TEST_SHARES = "test_shares.csv"
+REFUSAL = "refused.txt"  # why a sweep's job failed in a folder that an earlier run still owns
 CHECKPOINT = "last.ckpt"
 FORMAT_VERSION = 1
 

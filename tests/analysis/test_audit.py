@@ -39,7 +39,9 @@ def test_a_sheet_survives_a_spreadsheet(model, demo, tmp_path):
     (tmp_path / "a.csv").write_bytes(untidy.write_csv(separator=";").encode("cp1252", "replace"))
     assert model.quantify(demo, by="topic", labels=tmp_path / "a.csv").equals(expected)
     before = model.quantify(demo, by="topic")
-    assert (expected["high"] - expected["low"]).mean() < 0.8 * (before["high"] - before["low"]).mean()
+    assert (expected["high"] - expected["low"]).mean() < 0.8 * (
+        before["high"] - before["low"]
+    ).mean()
     with pytest.raises(SqdlError, match="already has labels"):
         model.audit(demo, output=tmp_path / "a.csv")
 
@@ -51,7 +53,10 @@ def test_a_sheet_survives_a_spreadsheet(model, demo, tmp_path):
         (lambda sheet: sheet.with_columns(pl.col("row") + 900), "has no row"),
         (lambda sheet: sheet.with_columns(label=pl.lit("postive")), "Did you mean 'positive'"),
         (lambda sheet: sheet.drop("text"), "no column text"),
-        (lambda sheet: pl.concat([sheet, sheet.with_columns(label=pl.lit("neutral"))]), "two labels"),
+        (
+            lambda sheet: pl.concat([sheet, sheet.with_columns(label=pl.lit("neutral"))]),
+            "two labels",
+        ),
     ],
 )
 def test_a_sheet_that_does_not_match_is_refused(model, demo, change, message):

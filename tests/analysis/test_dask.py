@@ -18,7 +18,9 @@ def cluster(tmp_path):
     def dask(*arguments):
         command = [Path(sys.executable).with_name("dask"), *arguments, "--no-dashboard"]
         options = ["--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
-        processes.append(subprocess.Popen([*command, *options], cwd=tmp_path, stderr=subprocess.DEVNULL))
+        processes.append(
+            subprocess.Popen([*command, *options], cwd=tmp_path, stderr=subprocess.DEVNULL)
+        )
 
     processes, file = [], tmp_path / "scheduler.json"
     try:
@@ -38,7 +40,9 @@ def cluster(tmp_path):
             process.wait()
 
 
-def test_a_cluster_gives_the_local_result_even_when_a_worker_dies(cluster, model, demo, tmp_path, monkeypatch):
+def test_a_cluster_gives_the_local_result_even_when_a_worker_dies(
+    cluster, model, demo, tmp_path, monkeypatch
+):
     address, workers = cluster
     folder = tmp_path / "posts"
     folder.mkdir()

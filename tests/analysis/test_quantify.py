@@ -62,7 +62,9 @@ def test_every_kind_of_input_and_any_chunking_agree(model, demo, demo_path, tmp_
 
 
 def test_rows_are_accounted_for(model, caplog):
-    frame = pd.DataFrame({"text": ["good", "good", "RT @a: good", None, "bad"], "class": ["a", "a", "a", "a", None]})
+    frame = pd.DataFrame(
+        {"text": ["good", "good", "RT @a: good", None, "bad"], "class": ["a", "a", "a", "a", None]}
+    )
     counted = model.quantify(frame, by="class")
     assert counted.groupby("input_class")["n"].first().to_dict() == {"": 1, "a": 3}
     assert "5 rows read, 4 used, 1 skipped (no text: 1)" in caplog.text
@@ -78,7 +80,9 @@ def test_posts_without_words_and_huge_posts_are_scored(model):
 
 
 def test_another_language_is_flagged_with_a_wide_interval(model):
-    shares = model.quantify([f"der Zug kommt heute wieder viel später {'x' * n}" for n in range(60)])
+    shares = model.quantify(
+        [f"der Zug kommt heute wieder viel später {'x' * n}" for n in range(60)]
+    )
     assert shares["flagged"].all()
     assert (shares["high"] - shares["low"]).min() > 0.8
 

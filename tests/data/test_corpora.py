@@ -38,11 +38,16 @@ def test_published_row_counts(real_data, experiment, name, train_rows, test_rows
 
 @pytest.mark.parametrize(
     ("name", "kind", "golden"),
-    [("topics", "BD", {"ae": 0.432, "rae": 6.169, "kld": 0.591}), ("ordinal", "CE", {"emd": 0.552})],
+    [
+        ("topics", "BD", {"ae": 0.432, "rae": 6.169, "kld": 0.591}),
+        ("ordinal", "CE", {"emd": 0.552}),
+    ],
 )
 def test_the_task_papers_baselines(real_data, experiment, name, kind, golden):
     data = experiment(f"data=semeval2017_{name}").data
-    data.train = [f"semeval2016/twitter-2016{p}-{kind}.txt" for p in ("train", "dev", "devtest", "test")]
+    data.train = [
+        f"semeval2016/twitter-2016{p}-{kind}.txt" for p in ("train", "dev", "devtest", "test")
+    ]
     corpus = data.load(0)
     test = Posts(corpus.test)
     samples = Samples.from_groups(torch.from_numpy(test.groups))
@@ -67,7 +72,10 @@ def test_semeval_quirks(tmp_path):
     )
     (tmp_path / "test.txt").write_text("5\tpositive\tAlso in the test set\tWed Jul 29\n")
     corpus = SemEval(train=[str(tmp_path / "train.txt")], test=[str(tmp_path / "test.txt")]).load(0)
-    assert corpus.train["text"].to_list() == ['"An open quote, never closed', "Broken over\ntwo lines"]
+    assert corpus.train["text"].to_list() == [
+        '"An open quote, never closed',
+        "Broken over\ntwo lines",
+    ]
     assert corpus.notes == [
         "Skipped 1 tweets marked 'Not Available'.",
         "Skipped 1 training posts that copy a test post.",

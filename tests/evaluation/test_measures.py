@@ -35,7 +35,9 @@ def test_classification_scores_match_scikit_learn():
 
 def test_coverage_and_width_by_hand():
     true, low, high = torch.tensor([[[0.5, 0.5]], [[0.5, 0.0]], [[0.7, 0.4]]])
-    assert measures.interval_scores(true, low, high) == pytest.approx({"coverage": 0.5, "width": 0.3})
+    assert measures.interval_scores(true, low, high) == pytest.approx(
+        {"coverage": 0.5, "width": 0.3}
+    )
 
 
 def test_app_shares_are_uniform_on_the_simplex_and_seeded():
@@ -52,4 +54,6 @@ def test_app_shares_are_uniform_on_the_simplex_and_seeded():
 def test_means_stay_exact_in_a_huge_group():
     groups = torch.cat([torch.ones(1_000_000), torch.zeros(3)])
     values = torch.cat([torch.full((1_000_000, 1), 0.1), torch.tensor([[1.0], [2.0], [6.0]])])
-    assert Samples.from_groups(groups).mean(values).flatten().tolist() == pytest.approx([3, 0.1], abs=1e-6)
+    assert Samples.from_groups(groups).mean(values).flatten().tolist() == pytest.approx(
+        [3, 0.1], abs=1e-6
+    )

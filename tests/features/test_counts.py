@@ -15,12 +15,16 @@ def test_vectors_equal_scikit_learns(demo, longest, tfidf):
     ours = Counts(longest=longest, tfidf=tfidf)
     ours.fit(train, 0)
     settings = {"ngram_range": (1, longest), "min_df": 2, "token_pattern": r"\S+"}
-    theirs = TfidfVectorizer(sublinear_tf=True, **settings) if tfidf else CountVectorizer(**settings)
+    theirs = (
+        TfidfVectorizer(sublinear_tf=True, **settings) if tfidf else CountVectorizer(**settings)
+    )
     fitted, asked = (map(" ".join, Cleaning()(posts.tokens).to_lists()) for posts in (train, new))
     expected = theirs.fit(fitted).transform(asked)
     assert sorted(ours.names()) == sorted(theirs.vocabulary_)
     columns = [theirs.vocabulary_[name] for name in ours.names()]
-    np.testing.assert_allclose(ours.to_vectors(new).toarray(), expected[:, columns].toarray(), atol=1e-6)
+    np.testing.assert_allclose(
+        ours.to_vectors(new).toarray(), expected[:, columns].toarray(), atol=1e-6
+    )
 
 
 def test_a_sequence_names_the_longest_known_ngram():

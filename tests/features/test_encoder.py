@@ -24,7 +24,9 @@ def test_embeddings_are_the_models_mean_states(tiny_encoder):
     import transformers
 
     folder, texts = tiny_encoder["BertModel"], ["the queue was long", "good", "a very good day out"]
-    batch = transformers.AutoTokenizer.from_pretrained(folder)(texts, padding=True, return_tensors="pt")
+    batch = transformers.AutoTokenizer.from_pretrained(folder)(
+        texts, padding=True, return_tensors="pt"
+    )
     with torch.no_grad():
         states = transformers.AutoModel.from_pretrained(folder)(**batch).last_hidden_state
     mask = batch["attention_mask"][:, :, None]
@@ -41,7 +43,10 @@ def test_a_text_is_encoded_once_across_runs(tiny_encoder, demo):
 
 
 def test_the_topic_is_marked_where_a_post_names_it():
-    assert mark_topic("Love #CrumbCourt, not crumbs", "crumb court") == "Love [ #CrumbCourt ], not crumbs"
+    assert (
+        mark_topic("Love #CrumbCourt, not crumbs", "crumb court")
+        == "Love [ #CrumbCourt ], not crumbs"
+    )
     assert mark_topic("a (b) c", "(") == "a (b) c"
 
 
@@ -62,7 +67,11 @@ def test_english_only_features_refuse_arabic(train, tiny_encoder, tmp_path, caps
     texts = [f"{text} {number}" for number in range(40) for text in ARABIC]
     pl.DataFrame({"text": texts, "label": ["bad", "good"] * 40}).write_csv(tmp_path / "a.csv")
     data = ["data=file", f"data.path={tmp_path}/a.csv"]
-    encoder = ["features=encoder", f"features.name={tiny_encoder['BertModel']}", "features.multilingual=null"]
+    encoder = [
+        "features=encoder",
+        f"features.name={tiny_encoder['BertModel']}",
+        "features.multilingual=null",
+    ]
     for features in (["features=handcrafted"], encoder):
         with pytest.raises(SqdlError, match="only English"):
             train(*data, *features)

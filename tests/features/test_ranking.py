@@ -14,7 +14,9 @@ ONE_IN_THREE = 0.918296  # bits
 def test_information_gain_and_gain_ratio_by_hand():
     gain = 1 - 0.75 * ONE_IN_THREE
     assert ranking.information_gain(COLUMNS, LABELS) == pytest.approx([1, 0, 1, gain], abs=1e-5)
-    assert ranking.gain_ratio(COLUMNS, LABELS) == pytest.approx([1, 0, 0.5, gain / 0.811278], abs=1e-5)
+    assert ranking.gain_ratio(COLUMNS, LABELS) == pytest.approx(
+        [1, 0, 0.5, gain / 0.811278], abs=1e-5
+    )
     binary = sparse.csr_matrix(COLUMNS[:, [0, 1, 3]])
     assert ranking.information_gain(binary, LABELS) == pytest.approx([1, 0, gain], abs=1e-5)
 
@@ -36,7 +38,13 @@ def test_chi2_equals_scikit_learns_and_takes_negative_values():
 
 def test_selection_on_noise_does_not_flatter_validation(train, demo, tmp_path):
     demo.with_columns(demo["label"].shuffle(0)).write_csv(tmp_path / "noise.csv")
-    overrides = ["features=tfidf", "selection=chi2", "selection.keep=300", "model=nb", "quantifier=cc"]
+    overrides = [
+        "features=tfidf",
+        "selection=chi2",
+        "selection.keep=300",
+        "model=nb",
+        "quantifier=cc",
+    ]
     folder, metrics = train("data=file", f"data.path={tmp_path}/noise.csv", *overrides)
     assert metrics["val/accuracy"] < 0.41
     assert (folder / "ranking.csv").read_text().count(",true\n") == 300

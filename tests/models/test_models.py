@@ -53,7 +53,9 @@ def test_every_layer_of_a_dbn_is_pretrained():
         dbn.prepare(None, sparse.csr_matrix(patterns()), 2)
         visible = torch.from_numpy(patterns()[:, dbn.slots_.argsort()])
         first, second = dbn.stack
-        errors.append([reconstruction_error(first, visible), reconstruction_error(second, first(visible))])
+        errors.append(
+            [reconstruction_error(first, visible), reconstruction_error(second, first(visible))]
+        )
     assert all(after < before for before, after in zip(*errors, strict=True))
 
 

@@ -16,19 +16,31 @@ from sqdl.training.loggers import Csv
 QUICK = ["quantifier=pcc", "trainer.max_epochs=1", "trainer.folds=2", "evaluation.samples=9"]
 SEQUENCES = {"bow", "ngram", "tfidf", "glove", "word2vec"}
 FED_BY = {"rnn": SEQUENCES, "cnn_lstm": SEQUENCES, "transformer": {"encoder"}}
-SMALL = {"rf": ["model.n_estimators=5"], "adaboost": ["model.n_estimators=5"], "dbn": ["model.pretrain_epochs=1"]}
+SMALL = {
+    "rf": ["model.n_estimators=5"],
+    "adaboost": ["model.n_estimators=5"],
+    "dbn": ["model.pretrain_epochs=1"],
+}
 
 
 @pytest.mark.parametrize("model", options("model"))
 @pytest.mark.parametrize("features", options("features"))
-def test_a_reloaded_model_gives_the_same_probabilities(features, model, experiment, tiny_encoder, tmp_path):
+def test_a_reloaded_model_gives_the_same_probabilities(
+    features, model, experiment, tiny_encoder, tmp_path
+):
     encoder = tiny_encoder["BertModel"]
     local = {
         "glove": ["features.vectors=train", "features.epochs=2"],
         "encoder": [f"features.name={encoder}"],
         "encoder_hybrid": [f"features.parts.encoder.name={encoder}"],
     }
-    overrides = [f"features={features}", f"model={model}", *QUICK, *local.get(features, []), *SMALL.get(model, [])]
+    overrides = [
+        f"features={features}",
+        f"model={model}",
+        *QUICK,
+        *local.get(features, []),
+        *SMALL.get(model, []),
+    ]
     if features not in FED_BY.get(model, {features}):
         with pytest.raises(IncompatibleError, match="It takes features="):
             experiment(*overrides)

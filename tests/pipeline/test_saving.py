@@ -35,7 +35,9 @@ def test_a_new_process_gives_the_same_probabilities_without_lightning(demo_run, 
 
 
 @pytest.mark.parametrize("name", ["state.json", "arrays.safetensors", "manifest.json"])
-@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-9])])
+@pytest.mark.parametrize(
+    "damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-9])]
+)
 def test_damage_gets_a_clear_message(copy, name, damage):
     damage(copy / name)
     with pytest.raises(SqdlError, match=f"damaged: {name}"):

@@ -8,7 +8,7 @@ from sqdl.quantifiers.base import Heldout
 
 
 def make_posts(count, shares, seed, strength=1.6, topics=0, topic_bias=0.0):
-    """Gaussian classes with Bayes-optimal probabilities. A topic adds words and a bias of its own."""
+    """Gaussian classes with Bayes-optimal probabilities. A topic adds words and a bias."""
     rng, shares = np.random.default_rng(seed), np.array(shares)
     classes, groups = len(shares), rng.integers(topics, size=count) if topics else None
     odds = np.log(shares) + rng.gumbel(size=(count, classes))

@@ -1,4 +1,4 @@
-"""The classic methods on the same probabilities: QuaPy's answer, or a better one by its objective."""
+"""On the same probabilities: QuaPy's answer, or a better one by its objective."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,14 @@ from sklearn.linear_model import LogisticRegression
 from sqdl.evaluation import protocols
 from sqdl.experiments.build import named_quantifier
 
-CASES = [("acc", "ACC"), ("pacc", "PACC"), ("emq", "EMQ"), ("kdey", "KDEyML"), ("cc", "CC"), ("pcc", "PCC")]
+CASES = [
+    ("acc", "ACC"),
+    ("pacc", "PACC"),
+    ("emq", "EMQ"),
+    ("kdey", "KDEyML"),
+    ("cc", "CC"),
+    ("pcc", "PCC"),
+]
 BINARY = [("smm", "SMM"), ("hdy", "HDy"), ("dys", "DyS")]
 
 
@@ -31,14 +38,18 @@ def test_same_probabilities_same_shares(name, their_name, classes, posts):
         return probabilities.argmax(1) if name in ("cc", "acc") else probabilities
 
     labels = heldout.labels.numpy()
-    theirs = getattr(aggregative, their_name)(LogisticRegression().fit(np.eye(classes), range(classes)), fit_classifier=False)
+    theirs = getattr(aggregative, their_name)(
+        LogisticRegression().fit(np.eye(classes), range(classes)), fit_classifier=False
+    )
     theirs.aggregation_fit(answers(heldout), labels)
     if name == "emq":
         theirs.train_prevalence = shares
     for rows, mine in zip(samples.posts.view(-1, 100).numpy(), our_shares, strict=True):
         expected = theirs.aggregate(answers(test)[rows])
         if np.abs(mine - expected).max() > (0.02 if name in ("hdy", "dys") else 0.001):
-            assert loss(name, theirs, answers(test)[rows], mine) < loss(name, theirs, answers(test)[rows], expected)
+            assert loss(name, theirs, answers(test)[rows], mine) < loss(
+                name, theirs, answers(test)[rows], expected
+            )
 
 
 def loss(name, theirs, answers, shares):

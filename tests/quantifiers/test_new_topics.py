@@ -46,7 +46,10 @@ def test_it_beats_counting_and_correcting_on_new_topics(estimator, heldout, post
 
 
 def test_it_matches_pacc_when_only_the_shares_change(estimator, heldout):
-    samples, pacc = protocols.app(heldout.labels.numpy(), 300, 100, seed=1), AdjustedCount(soft=True)
+    samples, pacc = (
+        protocols.app(heldout.labels.numpy(), 300, 100, seed=1),
+        AdjustedCount(soft=True),
+    )
     pacc.fit(heldout)
     assert error(estimator.quantifier, heldout, samples) < 1.1 * error(pacc, heldout, samples)
 

@@ -59,20 +59,29 @@ def test_known_shares_are_recovered_and_covered(name, usual, new_posts):
     assert measures.interval_scores(true, result.low, result.high)["coverage"] > 0.8
     if name in UNADJUSTED:  # these assume that the shares are those of training
         samples = protocols.natural(6_000)
-        true, result = samples.shares(new_posts.labels, 3), estimate(usual(name), new_posts, samples)
+        true, result = (
+            samples.shares(new_posts.labels, 3),
+            estimate(usual(name), new_posts, samples),
+        )
     assert measures.ae(true, result.shares).mean() < 0.04
 
 
 @pytest.mark.parametrize("name", NAMES)
 @settings(max_examples=6, deadline=None, derandomize=True, database=None)
-@given(groups=st.lists(st.lists(st.integers(0, 5_999), min_size=1, max_size=30), min_size=1, max_size=5))
+@given(
+    groups=st.lists(
+        st.lists(st.integers(0, 5_999), min_size=1, max_size=30), min_size=1, max_size=5
+    )
+)
 def test_any_group_gets_valid_shares_whatever_its_company(name, usual, new_posts, groups):
     one_class = (new_posts.labels == 2).nonzero().flatten()[:50].tolist()
     groups = [*groups, [7], one_class, [3] * 40]
     samples = Samples(torch.tensor(np.concatenate(groups)), torch.tensor(list(map(len, groups))))
     together = estimate(usual(name), new_posts, samples)
     assert_valid(together)
-    alone = estimate(usual(name), new_posts.take(np.array(groups[0])), protocols.natural(len(groups[0])))
+    alone = estimate(
+        usual(name), new_posts.take(np.array(groups[0])), protocols.natural(len(groups[0]))
+    )
     assert torch.allclose(alone.shares[0], together.shares[0], atol=2e-3)
 
 
@@ -82,7 +91,9 @@ def test_awkward_training_still_gives_valid_shares(name, trouble, posts):
     heldout = posts(6 if trouble == "tiny" else 150, [0.5, 0.3, 0.2], seed=2)
     if trouble == "useless":
         flat = torch.tensor([0.5, 0.3, 0.2]).repeat(150, 1)
-        heldout = replace(heldout, probabilities=flat, vectors=lambda: np.zeros((150, 3), np.float32))
+        heldout = replace(
+            heldout, probabilities=flat, vectors=lambda: np.zeros((150, 3), np.float32)
+        )
     elif trouble == "rare":
         heldout = replace(heldout, labels=torch.cat([torch.tensor([2]), heldout.labels[1:] % 2]))
     elif trouble == "certain":
@@ -103,7 +114,11 @@ def test_a_saved_quantifier_gives_the_same_answers(name, usual, new_posts, tmp_p
 @pytest.mark.parametrize("name", NAMES)
 def test_a_gpu_gives_the_cpus_shares(name, usual, new_posts):
     samples = protocols.app(new_posts.labels.numpy(), 50, 100, seed=0)
-    on_gpu = replace(new_posts, probabilities=new_posts.probabilities.cuda(), sketch=new_posts.sketch.cuda())
+    on_gpu = replace(
+        new_posts, probabilities=new_posts.probabilities.cuda(), sketch=new_posts.sketch.cuda()
+    )
     result = estimate(usual(name), on_gpu, samples.to(torch.device("cuda")))
     assert result.shares.is_cuda
-    assert torch.allclose(result.shares.cpu(), estimate(usual(name), new_posts, samples).shares, atol=2e-3)
+    assert torch.allclose(
+        result.shares.cpu(), estimate(usual(name), new_posts, samples).shares, atol=2e-3
+    )

@@ -45,7 +45,9 @@ def test_paper_presets(experiment):
     ],
 )
 def test_each_switch_drops_only_its_own(switch, gone):
-    assert set(clean(POST, Cleaning()).split()) - set(clean(POST, Cleaning(**switch)).split()) == gone
+    assert (
+        set(clean(POST, Cleaning()).split()) - set(clean(POST, Cleaning(**switch)).split()) == gone
+    )
 
 
 def test_blank_posts_keep_their_place():

@@ -30,10 +30,20 @@ runpy.run_module("sqdl.train", run_name="__main__")
 """
 
 
-@pytest.mark.parametrize("moment", [("torch", "save", "3"), ("safetensors.numpy", "save_file", "1")])
-def test_a_killed_run_leaves_no_model_and_resumes_to_the_same_result(moment, train, hydra_main, tmp_path, capsys):
-    setup, folder, marker = [*RNN, "trainer.max_epochs=5", "cache=false"], tmp_path / "run", tmp_path / "stalled"
-    process = subprocess.Popen([sys.executable, "-c", STALLING, marker, *moment, *setup, f"hydra.run.dir={folder}"])
+@pytest.mark.parametrize(
+    "moment", [("torch", "save", "3"), ("safetensors.numpy", "save_file", "1")]
+)
+def test_a_killed_run_leaves_no_model_and_resumes_to_the_same_result(
+    moment, train, hydra_main, tmp_path, capsys
+):
+    setup, folder, marker = (
+        [*RNN, "trainer.max_epochs=5", "cache=false"],
+        tmp_path / "run",
+        tmp_path / "stalled",
+    )
+    process = subprocess.Popen(
+        [sys.executable, "-c", STALLING, marker, *moment, *setup, f"hydra.run.dir={folder}"]
+    )
     try:
         while not marker.exists():
             assert process.poll() is None
@@ -50,14 +60,28 @@ def test_a_killed_run_leaves_no_model_and_resumes_to_the_same_result(moment, tra
     assert "Resuming" in capsys.readouterr().err
     unbroken, metrics = train(*setup)
     assert json.loads((folder / "metrics.json").read_text()) == metrics
-    assert (folder / "model/manifest.json").read_text() == (unbroken / "model/manifest.json").read_text()
+    assert (folder / "model/manifest.json").read_text() == (
+        unbroken / "model/manifest.json"
+    ).read_text()
     assert not list(folder.glob("*partial*")) + list(folder.glob("*.ckpt"))
 
 
 def test_two_processes_count_each_test_post_once(tmp_path, demo):
-    command = [sys.executable, "-m", "sqdl", "train", *RNN, "trainer=ddp", "trainer.accelerator=cpu"]
+    command = [
+        sys.executable,
+        "-m",
+        "sqdl",
+        "train",
+        *RNN,
+        "trainer=ddp",
+        "trainer.accelerator=cpu",
+    ]
     done = subprocess.run(
-        [*command, "trainer.max_epochs=3"], cwd=tmp_path, capture_output=True, text=True, timeout=200
+        [*command, "trainer.max_epochs=3"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=200,
     )
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("Test errors") == 1

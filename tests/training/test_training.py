@@ -21,14 +21,21 @@ def test_a_run_writes_its_folder_and_prints_no_noise(tmp_path):
     names = {path.name for path in folder.iterdir()}
     assert names >= {"config.yaml", "train.log", "metrics.json", "report.html", "model"}
     assert all(word in done.stdout for word in ("training shares", "group_calibrated", "pacc"))
-    assert [line.split()[0] for line in done.stderr.splitlines()] == ["The", "demo.csv:", "Training", "Run"]
+    assert [line.split()[0] for line in done.stderr.splitlines()] == [
+        "The",
+        "demo.csv:",
+        "Training",
+        "Run",
+    ]
     metrics = json.loads((folder / "metrics.json").read_text())
     measures = ("ae", "rae", "kld", "coverage", "width")
     assert {f"test/{p}/{m}" for p in ("natural", "app", "group") for m in measures} < set(metrics)
     assert metrics["test/app/ae"] < metrics["compare/training_shares/app/ae"] / 2
 
 
-@pytest.mark.parametrize("setup", [["model=rf", "model.n_estimators=9"], [*RNN, "trainer.max_epochs=2"]])
+@pytest.mark.parametrize(
+    "setup", [["model=rf", "model.n_estimators=9"], [*RNN, "trainer.max_epochs=2"]]
+)
 def test_the_seed_decides_every_number(train, setup):
     first, again, other = (train(*setup, *extra)[1] for extra in ([], ["cache=false"], ["seed=1"]))
     assert first == again != other
@@ -47,7 +54,9 @@ def test_test_posts_change_nothing_that_is_fitted(train, demo, tmp_path):
     demo[600:].write_csv(tmp_path / "b.csv")
     data = ["data=file", f"data.path={tmp_path}/train.csv", "data.group=topic"]
     first, second = (train(*data, f"data.test_path={tmp_path}/{name}.csv")[0] for name in "ab")
-    assert (first / "model/manifest.json").read_text() == (second / "model/manifest.json").read_text()
+    assert (first / "model/manifest.json").read_text() == (
+        second / "model/manifest.json"
+    ).read_text()
 
 
 def test_validation_holds_out_whole_topics(experiment):
@@ -66,7 +75,9 @@ def test_ordered_classes_are_scored_by_emd(train):
 
 def test_feature_quantifiers_work_behind_a_network(train, demo):
     folder, _ = train(*RNN[:3], "quantifier=hdx", "trainer.max_epochs=1")
-    assert sqdl.load(folder).quantify(demo)["share"].to_list() == pytest.approx([0.35, 0.3, 0.35], abs=0.1)
+    assert sqdl.load(folder).quantify(demo)["share"].to_list() == pytest.approx(
+        [0.35, 0.3, 0.35], abs=0.1
+    )
 
 
 @pytest.mark.parametrize(
@@ -102,7 +113,10 @@ def test_the_wheel_lists_every_package():
 
     root = Path(__file__).parents[2]
     listed = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    found = {".".join(path.parent.relative_to(root / "src").parts) for path in root.glob("src/**/__init__.py")}
+    found = {
+        ".".join(path.parent.relative_to(root / "src").parts)
+        for path in root.glob("src/**/__init__.py")
+    }
     assert set(listed) == found | {"sqdl.conf"}
 
 

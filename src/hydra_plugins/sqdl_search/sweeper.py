@@ -65,6 +65,7 @@ def _choose(trial: "optuna.Trial", override: Override) -> str:
         return f"{key}={override.get_value_element_as_str()}"
     if not isinstance(space, IntervalSweep):
         return f"{key}={trial.suggest_categorical(key, list(override.sweep_string_iterator()))}"
+    assert space.start is not None and space.end is not None
     log = "log" in space.tags
     if isinstance(space.start, int) and isinstance(space.end, int):
         return f"{key}={trial.suggest_int(key, space.start, space.end, log=log)}"

@@ -50,7 +50,7 @@ class Shares:
 
 
 def clear_differences(table: pl.DataFrame) -> pl.DataFrame:
-    """For each row of a table of shares, how many others of its class lie wholly below or above it."""
+    """For each share, how many others of its class lie wholly below or above it."""
     table = table.drop_nulls("low")
     below = pl.col("high").sort().search_sorted(pl.col("low"), side="left").over("class")
     above = (pl.len() - pl.col("low").sort().search_sorted(pl.col("high"), side="right")).over(

@@ -55,7 +55,7 @@ class Source:
 
 def user_names(table: pl.DataFrame) -> pl.DataFrame:
     """Give the user's columns their own names, unless sqdl's columns have taken those."""
-    names = {}
+    names: dict[str, str] = {}
     for column in table.columns:
         kind, _, name = column.partition(":")
         if kind in ("by", "source"):

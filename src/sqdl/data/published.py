@@ -4,6 +4,7 @@ import csv
 import io
 import zipfile
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -33,7 +34,7 @@ class PublishedTable(Dataset):
 
     def _parse(self, content: bytes) -> pl.DataFrame:
         lines = io.TextIOWrapper(io.BytesIO(content), self.encoding, newline="")
-        quoting = csv.QUOTE_NONE if self.separator == "\t" else csv.QUOTE_MINIMAL
+        quoting: Any = csv.QUOTE_NONE if self.separator == "\t" else csv.QUOTE_MINIMAL
         columns: dict[str, list[str | None]] = {name: [] for name in self.columns}
         for row in csv.reader(lines, delimiter=self.separator, quoting=quoting):
             if row and row[0] != self.header:

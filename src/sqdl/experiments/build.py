@@ -46,7 +46,8 @@ def build_experiment(config: DictConfig, choices: dict[str, str]) -> Experiment:
             " with a selection" if config.get("selection") else ""
         )
         raise IncompatibleError(
-            f"model={choices['model']} cannot take {chosen}. It takes features={' or '.join(fitting)}."
+            f"model={choices['model']} cannot take {chosen}. "
+            f"It takes features={' or '.join(fitting)}."
         )
     if config.trainer.strategy != "auto" and not isinstance(model, Network):
         raise IncompatibleError(

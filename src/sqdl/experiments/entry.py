@@ -17,6 +17,10 @@ OmegaConf.register_new_resolver("job_folder", job_folder, replace=True)
 
 
 def task(config: DictConfig) -> float:
+    # joblib gives each parallel job its share of the cores, but does not know these pools.
+    if cores := os.environ.get("OMP_NUM_THREADS"):
+        for pool in ("POLARS_MAX_THREADS", "RAYON_NUM_THREADS"):
+            os.environ.setdefault(pool, cores)
     from sqdl.experiments.job import run_job  # loads torch, which --help can do without
 
     return run_job(config)

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
@@ -20,6 +19,7 @@ from sqdl.evaluation.results import Results
 from sqdl.experiments.build import build, build_experiment
 from sqdl.experiments.naming import describe_run
 from sqdl.files import near, write_text
+from sqdl.hardware import is_first_process
 from sqdl.reports import terminal
 from sqdl.reports.export import write_table
 from sqdl.runs import RunInfo
@@ -36,8 +36,9 @@ def run_job(config: DictConfig) -> float:
     """Returns the validation error. In a sweep a failure is recorded, and the others go on."""
     hydra = HydraConfig.get()
     run, sweeping = describe_run(config, hydra), hydra.mode == RunMode.MULTIRUN
-    terminal.show_messages(_is_first_process() and not sweeping)
+    terminal.show_messages(is_first_process() and not sweeping)
     record = runs.Record(run.name, config=run.config)
+    (run.folder / runs.REFUSAL).unlink(missing_ok=True)
     try:
         error = _run(config, dict(hydra.runtime.choices), run, record)
     except Exception as failure:
@@ -46,7 +47,9 @@ def run_job(config: DictConfig) -> float:
         record.message = str(failure) if isinstance(failure, SqdlError) else repr(failure)
         if sweeping:
             terminal.say(f"{record.status}: {run.name}: {record.message}")
-            if not isinstance(failure, FolderTakenError) and not _holds_work(run.folder, record):
+            if isinstance(failure, FolderTakenError) or _holds_work(run.folder, record):
+                write_text(run.folder / runs.REFUSAL, record.message)
+            else:
                 record.write(run.folder)
             return float("inf")
         raise
@@ -70,7 +73,7 @@ def _run(config: DictConfig, choices: dict[str, str], run: RunInfo, record: runs
     record.identity = digest(settings, Posts(corpus.train).fingerprint, test, inputs)
 
     with ExitStack() as stack:
-        if _is_first_process():
+        if is_first_process():
             stack.enter_context(_lock(run.folder))
             if _finished_before(run.folder, record):
                 record.message = "finished earlier"
@@ -108,11 +111,6 @@ def _write(results: Results, run: RunInfo, notes: list[str]) -> None:
         write_table(results.ranking, run.folder / "ranking.csv")
     write_text(run.folder / "report.html", training_report(results, run.name, notes))
     write_text(run.folder / runs.METRICS, json.dumps(results.metrics(), indent=2))
-
-
-def _is_first_process() -> bool:
-    """Lightning starts the other processes of a DDP run with these variables set."""
-    return all(os.environ.get(name, "0") == "0" for name in ("RANK", "LOCAL_RANK", "NODE_RANK"))
 
 
 def _lock(folder: Path) -> Any:

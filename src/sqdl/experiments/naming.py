@@ -40,7 +40,7 @@ def describe_run(config: DictConfig, hydra: Any) -> RunInfo:
 
 
 def _flatten(node: Any, prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in node.items():
         if key == "cleaning" and prefix:  # a copy of the top-level node
             continue

@@ -34,6 +34,9 @@ class SweepSummary(Callback):
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
         folder = Path(config.hydra.sweep.dir)
         records = {run: runs.Record.read(run) for run in runs.find_runs(folder)}
+        for refusal in folder.glob(f"*/{runs.REFUSAL}"):
+            message = refusal.read_text(encoding="utf-8")
+            records[refusal.parent] = runs.Record(refusal.parent.name, "failed", message)
         finished = [run for run, record in records.items() if record.status == "finished"]
         for ranking in rank(finished, config.summary.rank_by):
             terminal.show(ranking_table(ranking, list(config.summary.show)))

@@ -137,7 +137,7 @@ class Encoder(Features):
         with shared.lock:
             if shared.model is None:
                 if shared.weights is None:
-                    # Half precision from the start, so that the saved model is the one that was scored.
+                    # Half precision at once, so that the saved model is the one scored.
                     model = hub.fetch("AutoModel", self.source_).half()
                     shared.weights = dict(model.state_dict())
                 else:

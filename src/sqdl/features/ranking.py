@@ -34,7 +34,7 @@ def chi2(vectors: Matrix, labels: np.ndarray, seed: int = 0) -> np.ndarray:
 
 
 def relieff(vectors: Matrix, labels: np.ndarray, seed: int = 0) -> np.ndarray:
-    """Kononenko 1994: differ from the nearest posts of other classes, not from those of one's own."""
+    """Kononenko 1994: differ from the nearest posts of other classes, not of one's own."""
     from sklearn.metrics.pairwise import manhattan_distances
 
     order = np.random.default_rng(seed).permutation(len(labels))[:_RELIEF_CANDIDATES]

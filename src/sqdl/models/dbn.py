@@ -42,8 +42,8 @@ class Rbm(nn.Module):
         rate *= 0.1 if self.gaussian else 1  # unbounded units diverge at the usual rate
         self.up.weight.addmm_(hidden.T, visible, alpha=rate / len(visible))
         self.up.weight.addmm_(imagined_hidden.T, imagined, alpha=-rate / len(visible))
-        self.up.bias += rate * (hidden - imagined_hidden).mean(0)
-        self.visible_bias += rate * (visible - imagined).mean(0)
+        self.up.bias.add_((hidden - imagined_hidden).mean(0), alpha=rate)
+        self.visible_bias.add_((visible - imagined).mean(0), alpha=rate)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

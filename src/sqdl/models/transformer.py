@@ -1,5 +1,6 @@
 """Fine-tune the pretrained encoder that `features=encoder` names."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,8 @@ from sqdl.text import hub
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Transformer(Network):
+    trained_layers: int | None = None  # the top ones; by default all
+
     takes = "subwords"
 
     def prepare(self, features: Features, inputs: Inputs, classes: int) -> None:
@@ -28,12 +31,19 @@ class Transformer(Network):
     def build(self, shape: Shape) -> None:
         # Drawing dropout masks inside the encoder would take a CPU a third of its time.
         no_dropout = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
-        self.encoder: Any = hub.rebuild("AutoModel", self.config_, **no_dropout)
-        # Most of a small encoder's weights are word embeddings, which few posts would only distort.
-        self.encoder.get_input_embeddings().requires_grad_(False)
-        if getattr(self.encoder, "pooler", None) is not None:
-            self.encoder.pooler.requires_grad_(False)  # unused, and DDP would wait for it
-        size = self.encoder.config.hidden_size
+        encoder = hub.rebuild("AutoModel", self.config_, **no_dropout)
+        # Word embeddings are most of a small encoder, and few posts would only distort them.
+        encoder.get_input_embeddings().requires_grad_(False)
+        if getattr(encoder, "pooler", None) is not None:
+            encoder.pooler.requires_grad_(False)  # unused, and DDP would wait for it
+        if self.trained_layers is not None:
+            depth = encoder.config.num_hidden_layers
+            for name, parameter in encoder.named_parameters():
+                layer = re.search(r"\.(\d+)\.", name)
+                if not layer or int(layer[1]) < depth - self.trained_layers:
+                    parameter.requires_grad_(False)
+        size = encoder.config.hidden_size
+        self.encoder: Any = encoder
         self.output = nn.Sequential(nn.Dropout(self.dropout), nn.Linear(size, shape.classes))
 
     def forward(self, batch: Batch) -> Tensor:
@@ -51,15 +61,17 @@ class ReadyClassifier(Transformer):
 
     def adopt(self, name: str) -> list[str]:
         """Load it, and return its classes."""
-        self.encoder, found = hub.fetch(
+        classifier, found = hub.fetch(
             "AutoModelForSequenceClassification", name, output_loading_info=True
         )
-        config = self.encoder.config
+        config = classifier.config
         if found["missing_keys"] or config.num_labels < 2:
             raise SqdlError(
                 f"'{name}' is not a trained classifier. Try "
-                "hf:cardiffnlp/twitter-roberta-base-sentiment-latest, or train with features=encoder."
+                "hf:cardiffnlp/twitter-roberta-base-sentiment-latest, "
+                "or train with features=encoder."
             )
+        self.encoder = classifier
         self.shape_ = Shape(config.num_labels, config.vocab_size, 0)
         return [config.id2label[index] for index in range(config.num_labels)]
 

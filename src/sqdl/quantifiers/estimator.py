@@ -50,7 +50,8 @@ class ShareEstimator(Component):
         self.heldout_posts_ = len(heldout.labels)
 
         wanted = rehearsal.WANTED_GROUPS // rehearsal.PARTS
-        shifted, new = [], []
+        shifted: list[list[Tensor]] = []
+        new: list[list[Tensor]] = []
         for fitted, part in parts:
             evidence = fitted.evidence(part)
             for errors, samples in [
@@ -136,10 +137,10 @@ def with_audit(
     low, high = (shares - reach).maximum(least), (shares + reach).minimum(least + open_share)
     after = (shares, *on_grid(shares, low, high, samples.sizes))
     audited = open_share < 1
-    return Estimate(
-        *(torch.where(audited, new, old) for new, old in zip(after, before[:3], strict=True)),
-        flagged=before.flagged & (open_share[:, 0] > 0),
+    shares, low, high = (
+        new.where(audited, old) for new, old in zip(after, before[:3], strict=True)
     )
+    return Estimate(shares, low, high, before.flagged & (open_share[:, 0] > 0))
 
 
 def _normal_quantile(level: float) -> float:

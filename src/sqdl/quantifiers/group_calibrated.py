@@ -67,7 +67,7 @@ def _votes(probabilities: Tensor) -> Tensor:
 
 
 def _rarity(shares: Tensor, sizes: Tensor) -> Tensor:
-    """More weight for groups with unusual shares: the next topic need not be like most before it."""
+    """Weights that favour unusual shares: the next topic need not be like most before it."""
     step = -(-len(shares) // _MAX_NEIGHBOURS)
     others, weights = shares[::step], sizes[::step] / sizes[::step].sum().double()
     spread = weights @ (others - weights @ others).square().sum(1) + 1e-6

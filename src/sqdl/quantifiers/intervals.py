@@ -17,7 +17,7 @@ _TELLING_SIZE = 20
 
 
 class Doubt(NamedTuple):
-    """What is known, without labels, about how wrong estimates may be. All are [samples, classes]."""
+    """What shows, without labels, how wrong estimates may be. All are [samples, classes]."""
 
     shares: Tensor
     unsure: Tensor  # the part of the variance of labels that the classifier does not explain
@@ -85,6 +85,6 @@ def _variance_weights(squares: Tensor, terms: Tensor) -> Tensor:
 
 
 def on_grid(shares: Tensor, low: Tensor, high: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
-    """A share of n posts is a multiple of 1/n, so bounds are too, unless the estimate lies beyond."""
+    """A share of n posts is a multiple of 1/n. So are bounds, unless the estimate is beyond."""
     low, high = ((bound * sizes[:, None]).round() / sizes[:, None] for bound in (low, high))
     return low.clamp(0, 1).minimum(shares), high.clamp(0, 1).maximum(shares)

@@ -1,4 +1,4 @@
-"""Samples of held-out posts on which a quantifier rehearses the two kinds of change it will meet."""
+"""Samples of held-out posts on which a quantifier rehearses the changes that it will meet."""
 
 from copy import deepcopy
 from typing import NamedTuple

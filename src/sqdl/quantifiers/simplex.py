@@ -42,7 +42,7 @@ TOPSOE = Loss(
 
 
 def match(profiles: Tensor, targets: Tensor, loss: Loss, start: Tensor) -> Tensor:
-    """Shares for `profiles` of [classes, k] or [samples, classes, k], and `targets` of [samples, k].
+    """`profiles` are [classes, k] or [samples, classes, k], and `targets` [samples, k].
 
     Directions that the profiles cannot tell apart stay at `start`.
     """

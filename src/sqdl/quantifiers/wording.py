@@ -34,7 +34,7 @@ def _words(tokens: Tokens) -> Tokens:
 
 @dataclass
 class Sketcher(Component):
-    """Hashes each post's words into a short vector, and counts those foreign to the training data."""
+    """Hashes a post's words into a short vector, and counts those foreign to training."""
 
     def __post_init__(self) -> None:
         self.common_ = pl.Series(dtype=pl.String)

@@ -46,7 +46,8 @@ def ranking_table(ranking: Ranking, extra: list[str]) -> Table:
     ]
     notes = [
         "Mean ± standard deviation over seeds. "
-        f"p: paired t-test of {ranking.tested_on} against the first row, over {ranking.paired_over}.",
+        f"p: paired t-test of {ranking.tested_on} against the first row, "
+        f"over {ranking.paired_over}.",
         f"First row: {next(iter(ranking.setups[0].folders.values()))}",
     ]
     title = f"data={ranking.data}, ranked by {ranking.ranked_by}"

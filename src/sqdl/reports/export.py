@@ -29,7 +29,7 @@ def check_output(path: Path, taken: Sequence[Path], suffixes: Iterable[str] = ()
 
 
 def write_table(table: pl.DataFrame | Chunks, path: Path, for_excel: bool = False) -> None:
-    """`for_excel` marks a CSV file that is not plain ASCII as UTF-8, which Excel would not guess."""
+    """`for_excel` marks a CSV file beyond ASCII as UTF-8, which Excel would not guess."""
     chunks = [table] if isinstance(table, pl.DataFrame) else table
     writer = _WRITERS[path.suffix.lower()]
     with atomically(path) as draft:

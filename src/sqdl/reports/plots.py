@@ -82,7 +82,8 @@ def _named_rows(names: Sequence[str], length: int = 20, top: float = 0.08) -> Ax
 
 
 @styled
-def intervals(names: Sequence[str], shares: Any, low: Any, high: Any, colour: str) -> Markup:
+def intervals(names: Sequence[str], values: Any, colour: str) -> Markup:
+    shares, low, high = values
     axes, rows = _named_rows(names, top=0.25), np.arange(len(names))
     axes.hlines(rows, low, high, color=colour, alpha=0.4, linewidth=6)
     axes.plot(shares, rows, "o", color=colour, markersize=5, clip_on=False)
@@ -93,8 +94,9 @@ def intervals(names: Sequence[str], shares: Any, low: Any, high: Any, colour: st
 
 
 @styled
-def trend(periods: Any, shares: Any, low: Any, high: Any, colours: list[str], span: Any) -> Markup:
-    """Arrays are [periods, classes], with NaN where the group has no post."""
+def trend(periods: Any, values: Any, colours: list[str], span: Any) -> Markup:
+    """Each of the values is [periods, classes], with NaN where the group has no post."""
+    shares, low, high = values
     axes = _axes(1.9, left=0.5)
     for column, colour in enumerate(colours):
         axes.fill_between(

@@ -57,7 +57,7 @@ def _by_group(
             .alias("name")
         )
         values = rows.select("share", "low", "high").to_numpy().T
-        figures.append((name, plots.intervals(rows["name"].to_list(), *values, colour)))
+        figures.append((name, plots.intervals(rows["name"].to_list(), values, colour)))
     title = (
         f"By {' and '.join(column.removeprefix('by:') for column in groups)}"
         if groups
@@ -89,7 +89,7 @@ def _trends(
             series.select("share", "low", "high").to_numpy().T.reshape(3, -1, len(legend))
         )
         caption = f"{series['name'][0][:60]} ({series['n'].sum() // len(legend):,} posts)"
-        figures.append((caption, plots.trend(periods, *values, list(legend.values()), span)))
+        figures.append((caption, plots.trend(periods, values, list(legend.values()), span)))
     zone = getattr(finest["period"].dtype, "time_zone", None)
     text = f"A band is the {interval}. Periods are in {zone} time; a gap has no posts.{cut}"
     table = tables.shares_table(finest, f"Shares by period ({interval})", _MAX_ROWS)
@@ -120,7 +120,8 @@ def _differences(by_group: pl.DataFrame, finest: pl.DataFrame, groups: list[str]
                     else f"{row[count]} of the {others} others"
                 )
                 items.append(
-                    f"{_isolated(row['name'])}, {tables.with_interval(row)}: {side} than {_isolated(whom)}"
+                    f"{_isolated(row['name'])}, {tables.with_interval(row)}: "
+                    f"{side} than {_isolated(whom)}"
                 )
         section.lists.append((name, items or ["No two groups differ clearly."]))
     if "period" in finest.columns:
@@ -128,7 +129,8 @@ def _differences(by_group: pl.DataFrame, finest: pl.DataFrame, groups: list[str]
             _name(groups)
         )
         items = [
-            f"{_isolated(row['name'])}: {row['class']} went from {tables.percent(row['share_before'])} "
+            f"{_isolated(row['name'])}: {row['class']} went "
+            f"from {tables.percent(row['share_before'])} "
             f"({row['period_before']}) to {tables.percent(row['share'])} ({row['period']})"
             for row in changes.head(_MAX_LISTED).iter_rows(named=True)
         ]

@@ -34,13 +34,14 @@ def fetch(kind: str, name: str, **options: Any) -> Any:
         return getattr(transformers, kind).from_pretrained(name, trust_remote_code=False, **options)
     except (OSError, ValueError) as error:
         raise SqdlError(
-            f"Cannot load '{name}' as a folder or from huggingface.co: {str(error).splitlines()[0]}\n"
+            f"Cannot load '{name}' as a folder or from huggingface.co: "
+            f"{str(error).splitlines()[0]}\n"
             f"Check the name and the network, or run `hf download {name} --local-dir FOLDER` "
             "elsewhere and give that folder."
         ) from error
 
 
-def rebuild(kind: str, config: str, **changes: Any) -> nn.Module:
+def rebuild(kind: str, config: str, **changes: Any) -> Any:
     """The layers that a saved config describes, with no weights yet."""
     transformers = library()
     # These keys could name code to download.

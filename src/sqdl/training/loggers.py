@@ -37,7 +37,7 @@ class Wandb(Csv):
     entity: str | None = None
     group: str | None = None
     tags: list[str] = field(default_factory=list)
-    mode: str | None = None  # by default WANDB_MODE, else online with a key and offline without
+    mode: Any = None  # by default WANDB_MODE, else online with a key and offline without
     log_model: bool = False  # the model holds the training vocabulary
 
     def check(self) -> None:
@@ -53,7 +53,12 @@ class Wandb(Csv):
         from pytorch_lightning.loggers import WandbLogger
 
         # The console and the command line can hold users' text, so neither is sent.
-        quiet = {"silent": True, "console": "off", "x_disable_stats": True, "x_disable_meta": True}
+        quiet: Any = {
+            "silent": True,
+            "console": "off",
+            "x_disable_stats": True,
+            "x_disable_meta": True,
+        }
         settings = wandb.Settings(**quiet, disable_git=True, save_code=False, init_timeout=30)
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         try:
@@ -82,7 +87,9 @@ class Wandb(Csv):
         import wandb
 
         shares = results.shares()
-        table = wandb.Table(columns=shares.columns, data=[list(row) for row in shares.iter_rows()])
+        table = wandb.Table(
+            columns=[*shares.columns], data=[list(row) for row in shares.iter_rows()]
+        )
         logger.experiment.log({"test/shares": table})
         logger.experiment.summary.update(results.metrics())
         if self.log_model:

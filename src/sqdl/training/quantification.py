@@ -37,7 +37,7 @@ class Quantification(Callback):
     ) -> None:
         self._seen.append((batch.rows, outputs))
 
-    on_test_batch_end = on_validation_batch_end
+    on_test_batch_end = on_validation_batch_end  # type: ignore[assignment]
 
     def on_validation_epoch_end(self, trainer: Trainer, module: Any) -> None:
         self._heldout = self._data.heldout(self._gather(trainer, "val"))

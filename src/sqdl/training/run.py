@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from pytorch_lightning import Trainer
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
-from pytorch_lightning.utilities.rank_zero import rank_zero_only
 
 from sqdl.data.corpus import Corpus
 from sqdl.errors import SqdlError
 from sqdl.evaluation.results import Results
 from sqdl.features.combined import Selected
+from sqdl.hardware import is_first_process
 from sqdl.models.network import Network
 from sqdl.pipeline.pipeline import Pipeline
 from sqdl.pipeline.saving import save_pipeline
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 def train(experiment: Experiment, corpus: Corpus, run: RunInfo, tracker: Csv) -> Results | None:
     """Fit, test and save the model. Of several processes only the first returns results."""
-    first_process = rank_zero_only.rank == 0
+    first_process = is_first_process()
     checkpoint = run.folder / CHECKPOINT
     with ExitStack() as stack:
         logger = stack.enter_context(tracker.open(run)) if first_process else False
