@@ -5,4 +5,5 @@ max_length: 96
 precision: auto # bfloat16 on a CPU that has it; or float32
 dimensions: 256
 weight: 1.0
+topic_shrinkage: 3.0
 mark_topic: true # for model=transformer

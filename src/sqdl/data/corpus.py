@@ -16,7 +16,10 @@ MIN_POSTS_PER_CLASS = 3  # one each to fit, to validate and to test
 
 @dataclass
 class Corpus:
-    """Tables of `text`, `label` (an index into `classes`), `family` and maybe `group`, `time`."""
+    """Tables of `text`, `label` (an index into `classes`), `family` and maybe `group`.
+
+    Where `train` has a `validation` column, the rows that it marks are the held-out posts.
+    """
 
     train: pl.DataFrame
     test: pl.DataFrame
@@ -40,6 +43,7 @@ class Dataset(ABC):
     split: str = "posts"
     drop_retweets: bool = False
     drop_duplicates: bool = False
+    from_english: bool = False  # where a corpus has an English twin, train the classifier on that
 
     def __post_init__(self) -> None:
         require_choice("data.split", self.split, ["posts", "groups"])

@@ -1,7 +1,7 @@
 """The SemEval Task 4 files: tab-separated with no quoting, and escaped in several ways."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -17,6 +17,7 @@ _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
 class SemEval(Dataset):
     train: list[str]
     test: list[str]
+    english: list[str] = field(default_factory=list)
     topics: bool = False
     test_labels: str | None = None  # where the gold labels are a file of their own
 
@@ -26,6 +27,12 @@ class SemEval(Dataset):
             pl.concat(_read_file(name, [*keys, "label", "text"]) for name in names)
             for names in (self.train, self.test)
         )
+        if self.from_english and self.english:
+            english = pl.concat(_read_file(name, [*keys, "label", "text"]) for name in self.english)
+            train = pl.concat(
+                [english.with_columns(validation=False), train.with_columns(validation=True)]
+            )
+            self.notes.append("The classifier learns from English posts; the others calibrate it.")
         if self.test_labels:
             texts = test.select("id", "text").unique("id", keep="first")
             test = _read_file(self.test_labels, [*keys, "label"]).join(

@@ -9,6 +9,10 @@ class Split(NamedTuple):
     fit: np.ndarray
     held: np.ndarray
 
+    @classmethod
+    def holding_out(cls, rows: np.ndarray, families: np.ndarray) -> "Split":
+        return cls(np.flatnonzero(~np.isin(families, families[rows])), rows)
+
 
 def split_posts(
     labels: np.ndarray, families: np.ndarray, fractions: list[float], seed: int
@@ -55,8 +59,4 @@ def split_groups(
 
 def _splits(part: np.ndarray, families: np.ndarray, count: int) -> list[Split]:
     held = [np.flatnonzero(part == index) for index in range(count)]
-    return [
-        Split(np.flatnonzero(~np.isin(families, families[rows])), rows)
-        for rows in held
-        if len(rows)
-    ]
+    return [Split.holding_out(rows, families) for rows in held if len(rows)]

@@ -5,10 +5,12 @@ import re
 import sys
 
 import hydra
+from hydra.core.plugins import Plugins
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from hydra_plugins.sqdl_search.sweeper import OptunaSearch
 from sqdl.errors import SqdlError, suggest
 from sqdl.experiments.naming import job_folder
 
@@ -28,6 +30,7 @@ def task(config: DictConfig) -> float:
 
 def launch() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors instead of printing them
+    Plugins.instance().register(OptunaSearch)  # Hydra's own scan misses an editable install
     try:
         hydra.main("pkg://sqdl.conf", "train", version_base="1.3")(task)()
     except MissingConfigException as error:

@@ -33,6 +33,7 @@ class Plan(NamedTuple):
 
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
+MANY_GROUPS = 20  # enough to tell what belongs to a topic from what belongs to the label
 MAX_TOKENS = 256  # a network reads no further into a post
 
 

@@ -53,6 +53,14 @@ class Joined(Combined):
     def members(self) -> list[Features]:
         return list(self.parts.values())
 
+    def plan(self, plan: Plan) -> None:
+        """In another language, parts that lean on English are left out if others remain."""
+        super().plan(plan)
+        if not plan.english:
+            self.parts = {
+                k: part for k, part in self.parts.items() if not part.english
+            } or self.parts
+
     def to_vectors(self, posts: Posts) -> Matrix:
         return join_columns([part.to_vectors(posts) for part in self.parts.values()])
 

@@ -1,11 +1,11 @@
 """A pretrained Hugging Face encoder: its frozen embeddings, or its subwords for fine-tuning."""
 
 import hashlib
+import inspect
 import re
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain
-from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -16,10 +16,9 @@ from torch import nn
 
 from sqdl.cache import digest
 from sqdl.errors import require_choice, require_range
-from sqdl.features.base import MAX_TOKENS, English, Features, Matrix, Plan, Sequences
+from sqdl.features.base import MANY_GROUPS, MAX_TOKENS, English, Features, Matrix, Plan, Sequences
 from sqdl.features.batches import collate, prediction_batches
 from sqdl.features.embedding_store import EmbeddingStore
-from sqdl.files import sha256
 from sqdl.hardware import cpu_has_bfloat16
 from sqdl.text import hub, vader
 from sqdl.text.posts import Posts
@@ -38,6 +37,7 @@ class Encoder(Features):
     max_length: int = 96
     dimensions: int = 256  # principal components kept
     weight: float = 1.0  # the typical length of a post's vector
+    topic_shrinkage: float = 3.0
     precision: str = "auto"
     mark_topic: bool = True  # in subwords
 
@@ -47,12 +47,9 @@ class Encoder(Features):
         require_choice("features.precision", self.precision, ["auto", "float32"])
         require_range("features.max_length", self.max_length, 4, MAX_TOKENS)
         require_range("features.dimensions", self.dimensions, 1)
+        require_range("features.topic_shrinkage", self.topic_shrinkage, 0)
         self._plan = Plan("vectors", True, False)
         self._shared: _Shared = _Shared()
-
-    @property
-    def refit_in_folds(self) -> bool:
-        return False
 
     @property
     def english(self) -> English:
@@ -78,16 +75,20 @@ class Encoder(Features):
         self.mean_, self.axes_ = None, None
         if self._plan.form == "subwords":
             return
-        code = [sha256(Path(file)) for file in (__file__, hub.__file__)]
-        key = digest(self.outside_inputs(), self.max_length, code) if self._plan.use_cache else None
+        recipe = [self.max_length, self.precision, inspect.getsource(hub.mean_state)]
+        key = digest(self.outside_inputs(), recipe) if self._plan.use_cache else None
         self._shared.store = EmbeddingStore(key)
-        embeddings = torch.tensor(self._embeddings(posts)[:: -(-len(posts) // _FIT_POSTS)]).double()
+        self.refit(posts, seed)
+
+    def refit(self, posts: Posts, seed: int) -> None:
+        posts = posts.take(np.arange(0, len(posts), -(-len(posts) // _FIT_POSTS)))
+        embeddings = torch.tensor(self._embeddings(posts)).double()
         variances, axes = torch.linalg.eigh(embeddings.T.cov(correction=0))
         kept = slice(-self.dimensions, None)
-        self.mean_ = embeddings.mean(0).float()
-        self.axes_ = (
-            axes[:, kept] * self.weight / variances[kept].sum().sqrt().clamp(min=1e-9)
-        ).float()
+        axes = axes[:, kept] * self.weight / variances[kept].sum().sqrt().clamp(min=1e-9)
+        if posts.groups is not None and posts.groups.max() + 1 >= MANY_GROUPS:
+            axes = axes @ _away_from_topics(embeddings @ axes, posts.groups, self.topic_shrinkage)
+        self.mean_, self.axes_ = embeddings.mean(0).float(), axes.float()
 
     def to_vectors(self, posts: Posts) -> Matrix:
         embeddings = torch.tensor(self._embeddings(posts)).float()
@@ -191,6 +192,18 @@ class _Shared:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Shared, (), {"weights": self.weights}
+
+
+def _away_from_topics(vectors: torch.Tensor, groups: np.ndarray, strength: float) -> torch.Tensor:
+    """A map that shrinks the directions in which the groups differ most.
+
+    Along those, a classifier would learn which topics were liked instead of how liking is worded.
+    """
+    group = torch.from_numpy(groups)
+    totals = vectors.new_zeros(int(group.max()) + 1, vectors.shape[1]).index_add_(0, group, vectors)
+    means = (totals / torch.bincount(group)[:, None])[group]
+    variances, axes = torch.linalg.eigh(torch.atleast_2d(means.T.cov(correction=0)))
+    return axes / (1 + strength * variances.clamp(min=0) / variances.mean().clamp(min=1e-12)).sqrt()
 
 
 def mark_topic(text: str, topic: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from sqdl.features.base import English, Matrix, join_columns
+from sqdl.features.base import MANY_GROUPS, English, Matrix, join_columns
 from sqdl.features.counts import Counts
 from sqdl.text import vader
 from sqdl.text.posts import Posts
@@ -23,7 +23,6 @@ _SIGNALS = [
     "negated words",
 ]
 _STRONG_VALENCE = 2.3
-_MIN_GROUPS = 20  # with fewer, every term is concentrated in some group
 
 
 @dataclass
@@ -41,7 +40,7 @@ class Hybrid(Counts):
     def fit(self, posts: Posts, seed: int) -> None:
         super().fit(posts, seed)
         self.spread_ = np.ones(len(self.terms_.idf_), dtype=np.float32)
-        if posts.groups is not None and posts.groups.max() + 1 >= _MIN_GROUPS:
+        if posts.groups is not None and posts.groups.max() + 1 >= MANY_GROUPS:
             self.spread_ = _spread(super().to_vectors(posts), posts.groups)
 
     def to_vectors(self, posts: Posts) -> Matrix:

@@ -10,6 +10,7 @@ from pytorch_lightning import LightningDataModule
 from torch import Tensor
 
 from sqdl.data.corpus import Corpus
+from sqdl.data.splits import Split
 from sqdl.errors import SqdlError
 from sqdl.features.base import Inputs, Matrix
 from sqdl.features.batches import Batch, collate, prediction_batches, training_batches
@@ -30,28 +31,25 @@ class Step(NamedTuple):
 
 class PostData(LightningDataModule):
     """A network trains beside one validation split. An estimator trains on all posts, and its
-    validation posts are those of its folds."""
+    validation posts are those of its folds, unless the corpus has its own."""
 
     def __init__(self, experiment: Experiment, corpus: Corpus):
         super().__init__()
         self.experiment, self.corpus = experiment, corpus
         model, seed = experiment.model, experiment.seed
         posts = Posts(corpus.train)
-        fractions = experiment.trainer.heldout_fractions(model, len(posts))
-        families = corpus.train["family"].to_numpy()
-        self.splits = validation_splits(posts.labels, families, posts.groups, fractions, seed)
-        if not self.splits:
-            raise SqdlError("There are too few distinct posts to hold any out. Add posts.")
+        self.splits = _splits(experiment, posts)
         self.held_rows = np.concatenate([split.held for split in self.splits])
 
         self.network = model if isinstance(model, Network) else None
-        self.train = posts.take(self.splits[0].fit) if self.network else posts
+        self.refits_on_all = not self.network and "validation" not in corpus.train.columns
+        self.train = posts if self.refits_on_all else posts.take(self.splits[0].fit)
         self.posts = {"val": posts.take(self.held_rows), "test": Posts(corpus.test)}
         self.prepared = Prepared(
             experiment.features, model.takes, self.train, seed, experiment.cache
         )
         self.inputs = {"test": self.prepared.transform(self.posts["test"])}
-        if self.network:
+        if not self.refits_on_all:
             self.inputs["val"] = self.prepared.transform(self.posts["val"])
 
         self.sketcher = Sketcher().fit(self.train.tokens)
@@ -64,6 +62,18 @@ class PostData(LightningDataModule):
         self._sketches = {"val": torch.cat(held_out), "test": test}
         self._keywords = self.sketcher.keywords(self.posts["val"].tokens)
         self._vectors = cache(self._to_vectors)
+
+    def fold(self, split: Split) -> tuple[Inputs, np.ndarray, Inputs, np.ndarray]:
+        """Inputs and labels to fit on, and those held out."""
+        if not self.refits_on_all:
+            return (
+                self.prepared.inputs,
+                self.train.labels,
+                self.inputs["val"],
+                self.posts["val"].labels,
+            )
+        fit, held = self.prepared.fold(split)
+        return fit, self.train.labels[split.fit], held, self.train.labels[split.held]
 
     def classified(self, stage: str, probabilities: Tensor) -> Classified:
         sketch = self._sketches[stage].to(probabilities.device)
@@ -111,6 +121,17 @@ class PostData(LightningDataModule):
 
     def _to_vectors(self, stage: str) -> Matrix:
         return self.prepared.features.to_vectors(self.posts[stage])
+
+
+def _splits(experiment: Experiment, posts: Posts) -> list[Split]:
+    families = posts.table["family"].to_numpy()
+    if "validation" in posts.table.columns:
+        return [Split.holding_out(np.flatnonzero(posts.table["validation"]), families)]
+    fractions = experiment.trainer.heldout_fractions(experiment.model, len(posts))
+    splits = validation_splits(posts.labels, families, posts.groups, fractions, experiment.seed)
+    if not splits:
+        raise SqdlError("There are too few distinct posts to hold any out. Add posts.")
+    return splits
 
 
 class Steps:

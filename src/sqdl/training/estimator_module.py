@@ -61,14 +61,14 @@ class EstimatorModule(LightningModule):
         return fit_estimator(estimator, inputs, labels, self._data.experiment.seed)
 
     def _fold(self, split: Split) -> Fold:
-        fit, held = self._data.prepared.fold(split)
-        labels, classes = self._data.train.labels[split.fit], len(self._data.corpus.classes)
+        fit, labels, held, held_labels = self._data.fold(split)
+        classes = len(self._data.corpus.classes)
         scores = self._fit(fit, labels).scores(held)
         if split is not self._data.splits[0]:
             return Fold(scores, [])
 
         shown = np.arange(0, len(split.held), -(-len(split.held) // _CURVE_POSTS))
-        truth = torch.from_numpy(self._data.train.labels[split.held[shown]])
+        truth = torch.from_numpy(held_labels[shown])
 
         def point(posts: int, scores: np.ndarray) -> dict[str, float]:
             counts = confusion(truth, torch.from_numpy(scores).argmax(1), classes)
