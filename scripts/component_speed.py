@@ -174,7 +174,7 @@ def compare_perceptron(name, train, new):
     setup = experiment(
         f"model={name}", "features=bow", "cache=false", f"trainer.max_epochs={EPOCHS}", *extra
     )
-    setup.trainer.lightning = {"limit_val_batches": 0, "enable_checkpointing": False}
+    setup.trainer.lightning = {"limit_val_batches": 0}
     setup.trainer.validation_size = 0.01
     numbered = train.with_row_index("family")
 

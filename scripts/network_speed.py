@@ -75,7 +75,7 @@ def race(model, overrides, epochs):
     setup = experiment(
         f"model={model}", "features=glove", f"trainer.max_epochs={epochs}", *overrides
     )
-    setup.trainer.lightning = {"limit_val_batches": 0, "enable_checkpointing": False}
+    setup.trainer.lightning = {"limit_val_batches": 0}
     data = PostData(setup, setup.load_corpus())
     module, trainer = assemble(data, [], False, Path(tempfile.mkdtemp()))
     trainer.callbacks.clear()  # the textbook loop does not validate either
@@ -105,11 +105,8 @@ def race(model, overrides, epochs):
 
 if __name__ == "__main__":
     header("model", "posts/s", "textbook", "ratio", "macro F1", "textbook")
-    for model in ("rnn", "cnn_lstm"):
-        runs = [
-            race(model, ["data=airline", f"seed={seed}", *sys.argv[1:]], EPOCHS)
-            for seed in range(3)
-        ]
+    for model in sys.argv[1:] or ["rnn", "cnn_lstm"]:
+        runs = [race(model, ["data=airline", f"seed={seed}"], EPOCHS) for seed in range(3)]
         posts, ours, theirs = (np.mean(column, axis=0) for column in zip(*runs, strict=True))
         row(
             model,

@@ -29,6 +29,7 @@ def quapy_quantifier(name, probabilities, labels):
         return probabilities.argmax(1) if name in ("cc", "acc") else probabilities
 
     method.aggregation_fit(answers(probabilities), labels)
+    method.train_prevalence = np.bincount(labels) / len(labels)
     return method, answers
 
 

@@ -1,6 +1,7 @@
 """Every quantifier's error and speed, beside QuaPy's on the same inputs where it has the method.
 
-Both sides start from classified posts and drawn samples, which is QuaPy's `aggr_speedup`.
+Both sides start from classified posts, as with QuaPy's `aggr_speedup`, then draw samples with their
+own protocol and estimate each. Errors are compared on the same samples.
 """
 
 import contextlib
@@ -14,7 +15,9 @@ import torch
 from common import classified, header, row, timed, times
 from quantifier_accuracy import BINARY, METHODS, quapy_quantifier
 from quapy.classification.methods import LowRankLogisticRegression
+from quapy.data import LabelledCollection
 from quapy.method import aggregative, meta, non_aggregative
+from quapy.protocol import UPP
 from sklearn.linear_model import LogisticRegression
 
 from sqdl.evaluation import measures, protocols
@@ -22,7 +25,7 @@ from sqdl.evaluation.samples import Samples
 from sqdl.experiments.build import named_quantifier, options
 
 SAMPLES, SIZE = 5_000, 100
-QUAPY_SECONDS = 3  # it gets as many of the samples as fit in this time
+QUAPY_SECONDS = 1  # it gets as many of the samples as fit in this time
 QUAPY_LEAST = 20
 
 
@@ -61,39 +64,41 @@ def quapy_estimator(name, ours, heldout, test):
 
 
 def measure(name, heldout, test):
-    samples = protocols.app(test.labels.numpy(), SAMPLES, SIZE, 0)
-    topics = Samples.from_groups(torch.from_numpy(test.groups))
-    true = samples.shares(test.labels, test.classes)
-    ours = named_quantifier(name)
+    labels, ours = test.labels.numpy(), named_quantifier(name)
     ours.fit(heldout)
-    evidence = ours.evidence(test)
-    # Describing posts and indexing samples are part of our time.
-    shares, seconds = timed(
-        lambda: ours.aggregate(ours.evidence(test), Samples(samples.posts, samples.sizes)),
-        7 if name in METHODS | BINARY else 1,
+
+    def evaluate():
+        samples = protocols.app(labels, SAMPLES, SIZE, 0)
+        return samples, ours.aggregate(ours.evidence(test), samples)
+
+    (samples, shares), seconds = timed(evaluate, 5 if name in METHODS | BINARY else 1)
+    topics, true = (
+        Samples.from_groups(torch.from_numpy(test.groups)),
+        samples.shares(test.labels, 2),
     )
     on_topics = measures.ae(
-        topics.shares(test.labels, test.classes), ours.aggregate(evidence, topics)
+        topics.shares(test.labels, 2), ours.aggregate(ours.evidence(test), topics)
     )
     cells = [float(on_topics.mean()), float(measures.ae(true, shares).mean()), SAMPLES / seconds]
     if not (estimate := quapy_estimator(name, ours, heldout, test)):
         return [*cells, "", "", ""]
-    theirs, spent = [], 0
-    for rows in samples.posts.view(-1, SIZE).numpy():
-        result, one = timed(lambda rows=rows: estimate(rows))
-        theirs.append(result)
-        spent += one
-        if spent > QUAPY_SECONDS and len(theirs) >= QUAPY_LEAST:
-            break
-    count = len(theirs)
+
+    rows = samples.posts.view(-1, SIZE).numpy()
+    count = int(
+        np.clip(QUAPY_SECONDS / timed(lambda: estimate(rows[0]), 2)[1], QUAPY_LEAST, SAMPLES)
+    )
+    protocol = UPP(LabelledCollection(np.arange(len(labels)), labels), SIZE, repeats=count)
+    drawing = timed(lambda: list(protocol()))[1]
+    theirs, estimating = timed(lambda: np.array([estimate(one) for one in rows[:count]]))
+    rate = count / (drawing + estimating)
     errors = [
-        float(measures.ae(true[:count], s).mean())
-        for s in (shares[:count], torch.tensor(np.array(theirs)))
+        float(measures.ae(true[:count], torch.as_tensor(s)).mean())
+        for s in (shares[:count], theirs)
     ]
     return [
         *cells,
-        count / spent,
-        times(SAMPLES / seconds * spent / count),
+        rate,
+        times(SAMPLES / seconds / rate),
         f"{times(errors[0] / errors[1])} ({count:,})",
     ]
 

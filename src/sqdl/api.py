@@ -78,6 +78,7 @@ class Model:
 
         scanned = scan(self._pipeline, source, scheduler)
         given, notes = None, list(source.account)
+        notes += filter(None, [self._pipeline.caveat])
         if sheet:
             given, line = sheet.align(source, scanned)
             notes.append(line)

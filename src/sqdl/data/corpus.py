@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -36,6 +37,8 @@ class Corpus:
 @dataclass(kw_only=True)
 class Dataset(ABC):
     """Reads a corpus. Subclasses supply `read`; splitting and checking happen here."""
+
+    caveat: ClassVar[str | None] = None  # for anyone who uses a model trained on it
 
     order: list[str] | None = None
     labels: dict[str, str | None] = field(default_factory=dict)

@@ -68,6 +68,8 @@ class Demo(File):
     path: str | None = str(Path(__file__).with_name("demo.csv"))
     group: str | None = "topic"
 
+    caveat = "This model learned from invented posts. Train on real ones before you rely on it."
+
     def read(self) -> tuple[pl.DataFrame, pl.DataFrame | None]:
         self.notes.append("The demo is model-written and model-labelled: its scores are no result.")
         return super().read()

@@ -4,7 +4,9 @@ import numpy as np
 import torch
 
 from sqdl.evaluation.samples import Samples
-from sqdl.text.tokens import ranges
+from sqdl.text.tokens import offsets_of, ranges
+
+_SHUFFLED_POSTS = 20_000  # a small pool needs more shuffles to give varied samples
 
 
 def natural(count: int) -> Samples:
@@ -36,20 +38,18 @@ def draw(
 
     No post repeats within a sample until its pool is used up.
     """
-    pool_sizes = np.bincount(pool_of_post, minlength=pools.max() + 1)
-    pool_starts = np.cumsum(pool_sizes) - pool_sizes
-    # Each draw reads on from a random place in one of several shuffles of its pool.
-    shuffles = np.stack(
-        [posts[np.argsort(pool_of_post + rng.random(len(posts)))] for _ in range(_shuffles(posts))]
-    )
     pools, flat = pools.ravel(), counts.ravel()
-    pool = np.repeat(pools, flat)
-    place = ranges(rng.integers(pool_sizes[pools].clip(min=1)), flat) % pool_sizes[pool]
-    shuffle = np.repeat(rng.integers(len(shuffles), size=len(flat)), flat)
-    drawn = shuffles[shuffle, pool_starts[pool] + place]
+    pool_sizes = np.bincount(pool_of_post, minlength=pools.max() + 1)
+    # Each draw reads on from a random place in one of a few shuffles of its pool. A shuffle is
+    # laid out as a loop, long enough for the largest draw.
+    longest = np.zeros_like(pool_sizes)
+    np.maximum.at(longest, pools, flat)
+    lengths = pool_sizes + longest
+    place = ranges(0 * lengths, lengths) % np.repeat(pool_sizes, lengths)
+    loops = np.repeat(offsets_of(pool_sizes)[:-1], lengths) + place
+    shuffles = int(np.clip(_SHUFFLED_POSTS // len(posts), 2, 64))
+    orders = np.argsort(pool_of_post + rng.random((shuffles, len(posts))))
+    starts = offsets_of(lengths)[pools] + (rng.random(len(flat)) * pool_sizes[pools]).astype(int)
+    starts += len(loops) * rng.integers(shuffles, size=len(flat))
+    drawn = posts[orders[:, loops]].ravel().take(ranges(starts, flat))
     return Samples(torch.from_numpy(drawn).long(), torch.from_numpy(counts.sum(axis=1)))
-
-
-def _shuffles(posts: np.ndarray) -> int:
-    """A small pool needs more of them to give varied samples."""
-    return int(np.clip(100_000 // len(posts), 2, 64))

@@ -137,12 +137,13 @@ class NaiveBayes(Estimator):
     """Multinomial for counts and TF-IDF, Gaussian for dense features, Bernoulli for a mix."""
 
     alpha: float = 0.3
+    var_smoothing: float = 0.1  # or a feature that one class never shows would outvote all others
 
     def build(self, inputs: Matrix) -> Any:
         from sklearn.naive_bayes import BernoulliNB, GaussianNB, MultinomialNB
 
         if not sparse.issparse(inputs):
-            return GaussianNB()
+            return GaussianNB(var_smoothing=self.var_smoothing)
         return (MultinomialNB if inputs.min() >= 0 else BernoulliNB)(alpha=self.alpha)
 
 

@@ -18,6 +18,7 @@ class Pipeline(Component):
     classifier: Classifier
     sketcher: Sketcher
     estimator: ShareEstimator
+    caveat: str | None = None  # shown with every result
 
     def evidence(self, posts: Posts) -> Evidence:
         form = self.classifier.takes

@@ -57,13 +57,14 @@ def _solve(profiles: Tensor, targets: Tensor, loss: Loss, start: Tensor) -> Tens
     result = start.repeat(len(targets), 1)
     shares, unsolved = result.clone(), torch.arange(len(targets), device=targets.device)
     mixture = _mix(profiles, shares)
+    value = loss.value(mixture, targets).sum(1)
     for _ in range(_MAX_STEPS):
         slope, curvature = loss.slope_and_curvature(mixture, targets)
         gradient, hessian = _derivatives(profiles, slope, curvature)
         step = _newton_step(shares, gradient, hessian)
         room = torch.where(step < 0, shares / -step, torch.inf).amin(1, keepdim=True)
-        step_taken = step * room.clamp(max=1)
-        mixture, moved = _line_search(profiles, targets, loss, shares, mixture, step_taken)
+        allowed = step * room.clamp(max=1)
+        moved, mixture, value = _line_search(profiles, targets, loss, shares, value, allowed)
         stuck = (moved == shares).all(1)
         shares = moved
         result[unsolved] = shares
@@ -73,8 +74,8 @@ def _solve(profiles: Tensor, targets: Tensor, loss: Loss, start: Tensor) -> Tens
             break
         if going_on.double().mean() < 0.75:
             kept = going_on.nonzero().flatten()
-            shares, unsolved, targets, mixture = (
-                part.index_select(0, kept) for part in (shares, unsolved, targets, mixture)
+            shares, unsolved, targets, mixture, value = (
+                part.index_select(0, kept) for part in (shares, unsolved, targets, mixture, value)
             )
             profiles = profiles.index_select(0, kept) if profiles.ndim == 3 else profiles
     return result / result.sum(1, keepdim=True)
@@ -114,20 +115,21 @@ def _newton_step(shares: Tensor, gradient: Tensor, hessian: Tensor) -> Tensor:
 
 
 def _line_search(
-    profiles: Tensor, targets: Tensor, loss: Loss, shares: Tensor, mixture: Tensor, step: Tensor
-) -> tuple[Tensor, Tensor]:
+    profiles: Tensor, targets: Tensor, loss: Loss, shares: Tensor, before: Tensor, step: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
     """Shorten each sample's step until its loss does not rise."""
-    limit = loss.value(mixture, targets).sum(1) + _TINY
     moved = _on_simplex(shares + step)
     mixture = _mix(profiles, moved)
-    worse = (loss.value(mixture, targets).sum(1) > limit).nonzero().flatten()
+    value = loss.value(mixture, targets).sum(1)
+    worse = (value > before + _TINY).nonzero().flatten()
     for halvings in range(1, 60):
         if not len(worse):
             break
         moved[worse] = _on_simplex(shares[worse] + step[worse] / 2**halvings)
         mixture[worse] = _mix(profiles[worse] if profiles.ndim == 3 else profiles, moved[worse])
-        worse = worse[loss.value(mixture[worse], targets[worse]).sum(1) > limit[worse]]
-    return mixture, moved
+        value[worse] = loss.value(mixture[worse], targets[worse]).sum(1)
+        worse = worse[value[worse] > before[worse] + _TINY]
+    return moved, mixture, value
 
 
 def _on_simplex(shares: Tensor) -> Tensor:

@@ -157,7 +157,9 @@ def lines(series: dict[str, tuple[Any, Any]], xlabel: str, ylabel: str) -> Marku
     axes = _axes(3.2, left=0.65)
     drawn = [axes.plot(x, y, ".-")[0] for x, y in series.values()]
     axes.legend(drawn, [_short(name, 28) for name in series], loc="best")
-    axes.set(xlabel=xlabel, ylabel=ylabel)
+    low, high = axes.get_ylim()
+    spare = max(0, high / 5 - (high - low)) / 2  # or noise would fill the plot
+    axes.set(xlabel=xlabel, ylabel=ylabel, ylim=(low - spare, high + spare))
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     axes.yaxis.set_major_locator(MaxNLocator(4))
     axes.grid(axis="y")

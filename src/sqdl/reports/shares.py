@@ -64,6 +64,7 @@ def _by_group(
         else "All posts"
     )
     text = f"A dot is the estimated share of the posts, and a bar its {interval}.{cut}"
+    text += f" {tables.FLAG} marks a flagged group." * shown["flagged"].any()
     table = tables.shares_table(by_group, f"Shares ({interval})", _MAX_ROWS)
     return Section(title, text, figures=figures, tables=[table])
 

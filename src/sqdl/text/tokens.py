@@ -108,4 +108,6 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
 def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """`arange(start, start + count)` for every pair, joined."""
     offsets = offsets_of(counts)
-    return np.asarray(np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1]))
+    joined = np.repeat(starts - offsets[:-1], counts)
+    joined += np.arange(offsets[-1])
+    return joined

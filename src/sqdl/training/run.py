@@ -51,7 +51,12 @@ def train(experiment: Experiment, corpus: Corpus, run: RunInfo, tracker: Csv) ->
 
         features = data.prepared.features
         pipeline = Pipeline(
-            corpus.classes, features, module.classifier, data.sketcher, quantification.estimator
+            corpus.classes,
+            features,
+            module.classifier,
+            data.sketcher,
+            quantification.estimator,
+            experiment.data.caveat,
         )
         save_pipeline(pipeline, run.folder / "model")
         groups = corpus.test.get_column("group", default=None)
