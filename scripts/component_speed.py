@@ -31,7 +31,6 @@ from sqdl.training.run import assemble
 
 TOKEN = r"\w+(?:'\w+)*|\S"  # ours keeps punctuation and emoji, so theirs does too
 VADER = SentimentIntensityAnalyzer()
-EPOCHS = 1
 SHORTER = {
     "rf": ["model.n_estimators=10"],
     "adaboost": ["model.n_estimators=10"],
@@ -170,9 +169,10 @@ def compare_estimator(name, train, new, repeats):
 
 
 def compare_perceptron(name, train, new):
+    epochs = 5 if len(train) < 10_000 else 1
     extra = ["model.pretrain_epochs=1"] * (name == "dbn")
     setup = experiment(
-        f"model={name}", "features=bow", "cache=false", f"trainer.max_epochs={EPOCHS}", *extra
+        f"model={name}", "features=bow", "cache=false", f"trainer.max_epochs={epochs}", *extra
     )
     setup.trainer.lightning = {"limit_val_batches": 0}
     setup.trainer.validation_size = 0.01
@@ -194,7 +194,7 @@ def compare_perceptron(name, train, new):
         visible = vectors[:20_000]
         for size in sizes if extra else []:
             visible = BernoulliRBM(size, n_iter=1, batch_size=batch).fit_transform(visible)
-        network = MLPClassifier(sizes, batch_size=batch, max_iter=EPOCHS).fit(
+        network = MLPClassifier(sizes, batch_size=batch, max_iter=epochs).fit(
             vectors, train["label"].to_numpy()
         )
         return lambda: network.predict_proba(vectorizer.transform(new["text"].to_list()))

@@ -64,11 +64,12 @@ class Cleaning(Component):
                 .then(pl.lit("<user>"))
                 .when(is_a(NUMBER))
                 .then(pl.lit("<number>"))
-                .otherwise(word.str.replace(r"^#(\w)", "<hashtag> $1"))
+                .otherwise(word.str.replace(r"^#(.)", "<hashtag> $1"))
             )
-        tokens = tokens.rename(tokens.per_word(pl.when(~self._unwanted()).then(word)))
-        word = shorten_repeats(WORD) if self.shorten_repeats else WORD
-        tokens = tokens.expand(tokens.per_word(word.str.split(" ")))
+        word = shorten_repeats(word) if self.shorten_repeats else word
+        tokens = tokens.expand(
+            tokens.per_word(pl.when(~self._unwanted()).then(word.str.split(" ")))
+        )
         if self.lemmatise:
             tokens = tokens.rename(lemmas(tokens.words))
         return tokens.rename(stems(tokens.words, self.stemmer)) if self.stem else tokens

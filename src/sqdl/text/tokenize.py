@@ -4,14 +4,23 @@ import polars as pl
 
 from sqdl.text.tokens import WORD, Tokens
 
-LINK = r"(?i:https?://|www\.|pic\.twitter\.com/)\S+"
-MENTION = r"@\w+"
-HASHTAG = r"#\w+"
-NUMBER = r"\d+(?:[.,:]\d+)*\b"
-HAPPY = r"[:;=][-'o^]?(?:[)\]}*]+|[DPp]+\b)|\(-?[:;=]|<3+\b|\^_*\^|\b[xX]D+\b"
-SAD = r"[:;=][-'o^]?(?:[(\[{/\\|]+|[Ss]\b)|\)'?-?:$|</3|-_+-|\bT_T\b|>[._]<"
+# Anything but spaces and the blocks of punctuation, symbols and emoji. Unicode's exact \w is so
+# large that setting it up takes longer than tokenising a small file.
+_LETTER = (
+    r"[^\x00-/:-@\[-^`{-\xbf×÷\u060c\u061b\u061f\u0964\u0965\u2000-\u2bff\u3000-\u3004\u3008-\u303f"
+    r"\u30fb\ue000-\uf8ff\ufe00-\ufe6f\ufeff-\uffff\U0001f000-\U0010ffff]"
+)
+_END = r"(?-u:\b)"
+LINK = r"(?i-u:https?://|www\.|pic\.twitter\.com/)\S+"
+MENTION = rf"@{_LETTER}+"
+HASHTAG = rf"#{_LETTER}+"
+NUMBER = rf"[0-9]+(?:[.,:][0-9]+)*{_END}"
+HAPPY = r"[:;=][-'o^]?(?:[)\]}*]+|[DPp]+\b)|\(-?[:;=]|<3+\b|\^_*\^|\b[xX]D+\b".replace(r"\b", _END)
+SAD = r"[:;=][-'o^]?(?:[(\[{/\\|]+|[Ss]\b)|\)'?-?:$|</3|-_+-|\bT_T\b|>[._]<".replace(r"\b", _END)
 EMOJI = r"\p{Extended_Pictographic}"
-_TOKEN = "|".join([LINK, MENTION, HASHTAG, HAPPY, SAD, NUMBER, r"\w+(?:'\w+)*", r"\.{2,}", r"\S"])
+_TOKEN = "|".join(
+    [LINK, MENTION, HASHTAG, HAPPY, SAD, NUMBER, rf"{_LETTER}+(?:'{_LETTER}+)*", r"\.{2,}", r"\S"]
+)
 SAME_MEANING = {
     **dict.fromkeys("’‘`´", "'"),
     **dict.fromkeys(["“", "”", "&quot;"], '"'),

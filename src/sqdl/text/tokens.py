@@ -20,7 +20,7 @@ class Tokens:
 
     @classmethod
     def from_lists(cls, lists: pl.Series) -> "Tokens":
-        lengths = lists.list.len().to_numpy()
+        lengths = lists.list.len().fill_null(0).to_numpy()
         flat = lists.filter(lengths > 0).explode().drop_nulls()
         words = flat.unique(maintain_order=True).rename("word")
         return cls(words, lookup(flat, words), offsets_of(lengths))
@@ -62,7 +62,7 @@ class Tokens:
         return shifted
 
     def expand(self, replacements: pl.Series) -> "Tokens":
-        """Replace each distinct word by its list of words."""
+        """Replace each distinct word by its list of words, or drop it where that is null."""
         parts = Tokens.from_lists(replacements)
         counts = parts.lengths[self.ids]
         ids = parts.ids[ranges(parts.offsets[self.ids], counts)]
