@@ -1,4 +1,7 @@
-"""Paper 1's 75-cell Sanders grid as one sweep, beside 75 separate runs without the cache."""
+"""Paper 1's 75-cell Sanders grid as one sweep, beside 75 separate runs without the cache.
+
+Only the 15 separate runs of three feature sets are timed, and their time is multiplied by five.
+"""
 
 import sys
 import tempfile
@@ -6,7 +9,7 @@ from itertools import product
 
 from common import SQDL, header, process, row, times
 
-SETS = ["S", "P", "C", "T", "SP", "SC", "ST", "PC", "PT", "CT", "SPC", "SPT", "SCT", "PCT", "SPCT"]
+SETS = ["T", "SC", "SPC"]
 MODELS = ["nb", "dt", "svm", "adaboost", "rf"]
 
 with tempfile.TemporaryDirectory() as folder:
@@ -15,7 +18,7 @@ with tempfile.TemporaryDirectory() as folder:
         *SQDL, "train", "experiment=paper1_grid", f"hydra.sweep.dir={kept}", SQDL_CACHE_DIR=folder
     )[0]
     cell = [*SQDL, "train", "data=sanders", "features=handcrafted", "quantifier=cc", "cache=false"]
-    separate = sum(
+    separate = 5 * sum(
         process(
             *cell,
             f"features.sets={sets}",
@@ -24,5 +27,5 @@ with tempfile.TemporaryDirectory() as folder:
         )[0]
         for sets, model in product(SETS, MODELS)
     )
-header("sweep, from an empty cache (s)", "separate runs (s)", "ratio")
+header("sweep, from an empty cache (s)", "separate runs, from 15 (s)", "ratio")
 row(sweep, separate, times(separate / sweep))

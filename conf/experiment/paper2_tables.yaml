@@ -6,6 +6,8 @@ defaults:
 data:
   drop_retweets: true
   drop_duplicates: true
+trainer:
+  max_heldout_posts: 2000
 summary:
   rank_by: val/f1
   show: [test/accuracy, test/precision, test/recall, test/f1]

@@ -43,7 +43,7 @@ class File(Dataset):
             label=self.label,
             time=self.time,
             want_label=True,
-            want_time=self.time is not None,
+            want_time=self.time is not None and self.group is None,
             labels=self.labels,
             timezone=self.timezone,
             date_order=self.date_order,
