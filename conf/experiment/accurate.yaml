@@ -7,6 +7,7 @@ features:
   parts:
     encoder:
       name: intfloat/e5-base-v2
+      multilingual: sentence-transformers/paraphrase-multilingual-mpnet-base-v2
 model:
   class_weight: balanced
   tol: 0.0003

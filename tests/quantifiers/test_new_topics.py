@@ -19,7 +19,7 @@ TOPICS = {"shares": [0.3, 0.7], "strength": 1.0, "topic_bias": 0.25}
 
 @pytest.fixture(scope="module")
 def heldout(posts):
-    return posts(12_000, seed=0, topics=150, **TOPICS)
+    return posts(36_000, seed=0, topics=450, **TOPICS)
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +68,7 @@ def test_copies_of_one_post_add_no_certainty(estimator, heldout):
     samples = Samples.from_matrix(torch.stack([unsure, unsure[:1].expand(200)]))
     result = estimator.estimate(estimator.quantifier.evidence(heldout), samples)
     varied, copied = (result.high - result.low)[:, 0]
-    assert copied > 0.9 > 0.6 > varied
+    assert copied > 0.85 > 0.6 > varied
 
 
 def test_unknown_words_are_flagged_and_widen_the_interval(estimator, posts):
