@@ -91,6 +91,7 @@ def test_feature_quantifiers_work_behind_a_network(train, demo):
         ("+data.path=missing.csv", "missing.csv"),
         ("compare=[pac]", "Did you mean 'pacc'"),
         ("model.C=-1", "'C' parameter"),
+        ("features.longest=1.5", "must be a whole number"),
         ("seed=1,2", "add -m"),
         ("trainer.monitor=val/eror", "Did you mean 'val/error'"),
     ],

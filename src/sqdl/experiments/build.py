@@ -2,7 +2,7 @@
 
 import inspect
 from importlib.resources import files
-from typing import Any
+from typing import Any, get_origin
 
 from hydra.errors import HydraException
 from hydra.utils import get_object, instantiate
@@ -14,6 +14,13 @@ from sqdl.models.estimators import Estimator, Plain
 from sqdl.models.network import Network
 from sqdl.quantifiers.base import Quantifier
 from sqdl.training.settings import Experiment, Model, can_feed
+
+_TYPES: dict[Any, tuple[Any, str]] = {
+    int: (int, "a whole number"),
+    float: (int | float, "a number"),
+    bool: (bool, "true or false"),
+    tuple: (list, "a list, such as [64,32]"),
+}
 
 
 def options(group: str) -> list[str]:
@@ -30,12 +37,20 @@ def build(node: Any, name: str, **given: Any) -> Any:
         for key in map(str, settings):
             if not key.startswith("_") and not {key, "kwargs"} & set(parameters):
                 raise SqdlError(f"{name} has no setting '{key}'. {suggest(key, parameters)}")
+            if key in parameters:
+                _check_type(f"{name}.{key}", settings[key], parameters[key].annotation)
         return instantiate(settings, _convert_="all", _partial_=True)(**given)
     except (HydraException, ImportError, TypeError, ValueError) as error:
         cause = error.__cause__ if isinstance(error, HydraException) else error
         raise SqdlError(
             cause if isinstance(cause, SqdlError) else f"{name}: {cause or error}"
         ) from error
+
+
+def _check_type(setting: str, value: Any, annotation: Any) -> None:
+    accepted, description = _TYPES.get(get_origin(annotation) or annotation, (object, ""))
+    if not isinstance(value, accepted):
+        raise SqdlError(f"{setting} must be {description}, not {value!r}.")
 
 
 def build_experiment(config: DictConfig, choices: dict[str, str]) -> Experiment:

@@ -18,6 +18,10 @@ from sqdl.experiments.naming import job_folder
 OmegaConf.register_new_resolver("job_folder", job_folder, replace=True)
 
 
+class _PastHydra(BaseException):
+    """Carries an error past Hydra, which would print its own line about any Exception."""
+
+
 def task(config: DictConfig) -> float:
     # joblib gives each parallel job its share of the cores, but does not know these pools.
     if cores := os.environ.get("OMP_NUM_THREADS"):
@@ -25,7 +29,10 @@ def task(config: DictConfig) -> float:
             os.environ.setdefault(pool, cores)
     from sqdl.experiments.job import run_job  # loads torch, which --help can do without
 
-    return run_job(config)
+    try:
+        return run_job(config)
+    except SqdlError as error:
+        raise _PastHydra(error) from None
 
 
 def launch() -> None:
@@ -33,6 +40,8 @@ def launch() -> None:
     Plugins.instance().register(OptunaSearch)  # Hydra's own scan misses an editable install
     try:
         hydra.main("pkg://sqdl.conf", "train", version_base="1.3")(task)()
+    except _PastHydra as carried:
+        raise carried.args[0] from None
     except MissingConfigException as error:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         raise SqdlError(

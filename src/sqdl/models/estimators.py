@@ -70,7 +70,10 @@ class LinearClassifier(ScoreClassifier):
 class EstimatorClassifier(ScoreClassifier):
     def scores(self, inputs: Matrix) -> np.ndarray:
         starts = range(0, inputs.shape[0], _PREDICT_ROWS)
-        return np.concatenate([self._scores(inputs[at : at + _PREDICT_ROWS]) for at in starts])
+        try:
+            return np.concatenate([self._scores(inputs[at : at + _PREDICT_ROWS]) for at in starts])
+        except ValueError as error:
+            raise SqdlError(f"{type(self.estimator_).__name__} cannot predict: {error}") from error
 
     def adopt(self, estimator: Any) -> "EstimatorClassifier":
         self.estimator_ = estimator

@@ -1,6 +1,7 @@
 """The adapter that takes a scikit-learn classifier through the same Trainer as a network."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from pytorch_lightning import LightningModule
 from torch import Tensor
 
 from sqdl.data.splits import Split
+from sqdl.errors import SqdlError
 from sqdl.evaluation.measures import classification_scores, confusion
 from sqdl.features.base import Matrix
 from sqdl.hardware import single_blas_thread
@@ -16,6 +18,7 @@ from sqdl.models.estimators import Estimator, ScoreClassifier, fit_estimator
 from sqdl.training.data_module import PostData, Step
 
 _CURVE_FRACTIONS = [1 / 64, 1 / 16, 1 / 4]
+_CURVE_CLASS_POSTS = 5
 _CURVE_POSTS = 2_000  # scored for each point of the learning curve
 _MAX_PARALLEL_POSTS = 2_000_000  # in all fits at once, to bound memory
 
@@ -78,10 +81,10 @@ class EstimatorModule(LightningModule):
             }
 
         order = np.random.default_rng(self._data.experiment.seed).permutation(len(labels))
-        subsets = [order[: int(fraction * len(order))] for fraction in _CURVE_FRACTIONS]
-        curve = [
-            point(len(rows), self._fit(fit[rows], labels[rows]).scores(held[shown]))
-            for rows in subsets
-            if len(rows) >= 100 and np.bincount(labels[rows], minlength=classes).min() >= 5
-        ]
+        curve = []
+        for rows in (order[: int(fraction * len(order))] for fraction in _CURVE_FRACTIONS):
+            if np.bincount(labels[rows], minlength=classes).min() >= _CURVE_CLASS_POSTS:
+                with suppress(SqdlError):  # some settings cannot work on so few posts
+                    classifier = self._fit(fit[rows], labels[rows])
+                    curve.append(point(len(rows), classifier.scores(held[shown])))
         return Fold(scores, [*curve, point(len(labels), scores[shown])])
