@@ -1,6 +1,7 @@
 """Every features option and model, from text, beside the plain code for the same job.
 
-Figures are the plain code's time divided by ours. Encoders have scripts/encoder_speed.py.
+Name some options to time only those. Figures are
+ the plain code's time divided by ours. Encoders have scripts/encoder_speed.py.
 """
 
 import os
@@ -202,16 +203,21 @@ def compare_perceptron(name, train, new):
     report(f"model={name}", 2 if len(train) < 10_000 else 1, ours, theirs)
 
 
-for size in map(int, sys.argv[1:] or [2_000, 50_000]):
+def chosen(*names):
+    return [name for name in names if name in sys.argv[1:] or not sys.argv[1:]]
+
+
+for size in (2_000, 50_000):
     named = generated_posts(size + min(size, 10_000)).select("text", "label")
     posts = named.with_columns(named["label"].rank("dense").cast(int) - 1)
     train, new, repeats = posts[:size], posts[size:], 2 if size < 10_000 else 1
     header(f"{size:,} posts", "train (s)", "vs plain", f"predict {len(new):,} (s)", "vs plain")
     for name, overrides, plain in plain_features():
-        compare_features(name, overrides, plain, train, new, repeats)
-    for name in ("logreg", "linear_svm", "svm", "nb", "dt", "rf", "adaboost", "knn"):
+        if chosen(name):
+            compare_features(name, overrides, plain, train, new, repeats)
+    for name in chosen("logreg", "linear_svm", "svm", "nb", "dt", "rf", "adaboost", "knn"):
         compare_estimator(name, train, new, repeats)
-    for name in ("mlp", "dbn"):
+    for name in chosen("mlp", "dbn"):
         compare_perceptron(name, train, new)
     with tempfile.TemporaryDirectory() as folder:
         named[:size].write_parquet(f"{folder}/train.parquet")
@@ -221,7 +227,7 @@ for size in map(int, sys.argv[1:] or [2_000, 50_000]):
             f"data.path={folder}/train.parquet",
             f"data.test_path={folder}/new.parquet",
         ]
-        for name in ("rnn", "cnn_lstm"):
+        for name in chosen("rnn", "cnn_lstm"):
             torch.manual_seed(0)
             _, ours, theirs = race(name, files, 5 if size < 10_000 else 1)
             row(

@@ -29,6 +29,16 @@ QUAPY_SECONDS = 1  # it gets as many of the samples as fit in this time
 QUAPY_LEAST = 20
 
 
+def quapy_readme(ours, fit_on, labels, vectors):
+    """Its `predict` crashes in 0.2.3, so this calls the step that `predict` averages."""
+    method = non_aggregative.ReadMe(bootstrap_trials=1).fit(fit_on, labels)
+    subsets = ours.subsets_.numpy()
+    return lambda rows: np.mean(
+        [method._quantify_iteration(fit_on[:, s], labels, vectors[rows][:, s]) for s in subsets],
+        axis=0,
+    )
+
+
 def quapy_estimator(name, ours, heldout, test):
     """A function from a sample's rows to QuaPy's shares, or None."""
     labels = heldout.labels.numpy()
@@ -42,9 +52,7 @@ def quapy_estimator(name, ours, heldout, test):
     if name == "hdx":
         method = non_aggregative.DMx(nbins=ours.bins)
     elif name == "readme":
-        fit_on, vectors = (fit_on > 0).astype(int), (vectors > 0).astype(int)
-        sizes = {"bagging_trials": ours.subsets, "bagging_range": ours.subset_size}
-        method = non_aggregative.ReadMe(bootstrap_trials=2, random_state=0, **sizes)
+        return quapy_readme(ours, (fit_on > 0).astype(int), labels, (vectors > 0).astype(int))
     elif name == "ensemble":
         member = aggregative.PACC(LogisticRegression(solver="newton-cg"))
         method = meta.Ensemble(
