@@ -1,7 +1,7 @@
 """Every features option and model, from text, beside the plain code for the same job.
 
-Name some options to time only those. Figures are
- the plain code's time divided by ours. Encoders have scripts/encoder_speed.py.
+Name some options to time only those. A ratio is the plain code's time divided by ours.
+Encoders have scripts/encoder_speed.py.
 """
 
 import os
