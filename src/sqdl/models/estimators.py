@@ -1,6 +1,5 @@
 """scikit-learn classifiers: how one is chosen and fitted, and what is kept of it."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -20,7 +19,7 @@ _POST_LIMITS = {
     "GaussianProcessClassifier": 10_000,
     "BaseLabelPropagation": 10_000,
 }
-_PREDICT_ROWS = (500, 2_500)  # the least and the most in one block
+_PREDICT_ROWS = 10_000
 
 
 @dataclass
@@ -70,13 +69,9 @@ class LinearClassifier(ScoreClassifier):
 @dataclass
 class EstimatorClassifier(ScoreClassifier):
     def scores(self, inputs: Matrix) -> np.ndarray:
-        # Neighbours and kernels spend their time in scoring, which uses only one core.
-        cores = torch.get_num_threads()
-        step = int(np.clip(-(-inputs.shape[0] // cores), *_PREDICT_ROWS))
-        blocks = (inputs[at : at + step] for at in range(0, inputs.shape[0], step))
+        starts = range(0, inputs.shape[0], _PREDICT_ROWS)
         try:
-            with ThreadPoolExecutor(cores) as pool:
-                return np.concatenate(list(pool.map(self._scores, blocks)))
+            return np.concatenate([self._scores(inputs[at : at + _PREDICT_ROWS]) for at in starts])
         except ValueError as error:
             raise SqdlError(f"{type(self.estimator_).__name__} cannot predict: {error}") from error
 
