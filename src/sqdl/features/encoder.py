@@ -72,7 +72,8 @@ class Encoder(Features):
         return [weights.hexdigest(), digest(self.tokenizer_, self.config_)]
 
     def fit(self, posts: Posts, seed: int) -> None:
-        self.mean_, self.axes_ = None, None
+        self.mean_: torch.Tensor | None = None
+        self.axes_: torch.Tensor | None = None
         if self._plan.form == "subwords":
             return
         recipe = [self.max_length, self.precision, inspect.getsource(hub.mean_state)]
