@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -79,9 +80,10 @@ def test_english_only_features_refuse_arabic(train, tiny_encoder, tmp_path, caps
     assert "not English" in capsys.readouterr().err
 
 
-def test_a_ready_classifier_has_intervals_only_after_an_audit(tiny_encoder, demo):
+def test_a_ready_classifier_has_intervals_only_after_an_audit(tiny_encoder, demo, tmp_path):
     model = sqdl.load(f"hf:{tiny_encoder['BertForSequenceClassification']}")
-    assert model.quantify(demo, by="topic")["low"].count() == 0
+    assert model.quantify(demo, by="topic", report=tmp_path / "r.html")["low"].count() == 0
+    assert not re.search("differ clearly|Flagged", (tmp_path / "r.html").read_text())
     sheet = model.audit(demo, by="topic", per_group=12)
     sheet = sheet.with_columns(label=demo["label"].gather(sheet["row"]))[:-10]
     shares = model.quantify(demo, by="topic", labels=sheet)

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from sqdl.analysis.shares import Shares, clear_changes, clear_differences
+from sqdl.quantifiers.uncalibrated import Uncalibrated
 from sqdl.reports import plots, tables
 from sqdl.reports.export import times_as_text
 from sqdl.reports.page import Section, render
@@ -24,9 +25,11 @@ def shares_report(shares: Shares, finest: pl.DataFrame) -> str:
     sections = [_by_group(by_group, groups, legend, interval)]
     if timed:
         sections.append(_trends(finest, by_group, groups, legend, interval))
-    if source.key_columns:
+    if source.key_columns and by_group["low"].count():
         sections.append(_differences(by_group, finest, groups))
-    sections += [_flags(finest), _typical(shares)]
+    if not isinstance(shares.pipeline.estimator, Uncalibrated):  # which knows no training data
+        sections.append(_flags(finest))
+    sections.append(_typical(shares))
     return render("Sentiment shares", shares.notes, sections)
 
 
@@ -141,7 +144,7 @@ def _differences(by_group: pl.DataFrame, finest: pl.DataFrame, groups: list[str]
 
 def _isolated(name: str) -> str:
     """Keeps a right-to-left name from reordering the sentence around it."""
-    return f"\u2068{name}\u2069"
+    return f"\u200e\u2068{name}\u2069"
 
 
 def _flags(finest: pl.DataFrame) -> Section:
