@@ -1,5 +1,6 @@
 """The `sqdl` command. Each command imports what it needs, so that help is instant."""
 
+import gc
 import runpy
 import sys
 from pathlib import Path
@@ -66,8 +67,6 @@ def quantify(
     scheduler: Scheduler = None,
 ) -> None:
     """Estimate class shares, with intervals, per group and period."""
-    from sqdl.reports import tables, terminal
-
     shares = _load(run).quantify(
         posts,
         by or (),
@@ -85,6 +84,8 @@ def quantify(
         drop_duplicates=drop_duplicates,
         drop_retweets=drop_retweets,
     )
+    from sqdl.reports import tables, terminal
+
     title = "Shares" + f" ({level:.0%} interval)" * bool(shares["low"].count())
     title += f", periods in {timezone} time" if every else ""
     terminal.show(tables.shares_table(shares, title, _TERMINAL_ROWS))
@@ -108,8 +109,6 @@ def audit(
     drop_retweets: DropRetweets = False,
 ) -> None:
     """Pick the posts most worth labelling, to sharpen the shares."""
-    from sqdl.reports.terminal import say
-
     model = _load(run)
     sheet = model.audit(
         posts,
@@ -125,6 +124,8 @@ def audit(
         drop_duplicates=drop_duplicates,
         drop_retweets=drop_retweets,
     )
+    from sqdl.reports.terminal import say
+
     say(f"Wrote {len(sheet):,} posts to {output}. Labels to use: {', '.join(model.classes)}.")
     say(f"Fill in some or all, then add --labels {output} to `sqdl quantify`.")
 
@@ -188,9 +189,13 @@ def collect(
 
 
 def _load(run: str) -> "Model":
+    # Torch's many objects are never garbage, and scanning them slows both start and exit.
+    gc.disable()
     from sqdl.api import Model
     from sqdl.reports.terminal import show_messages
 
+    gc.freeze()
+    gc.enable()
     show_messages()
     return Model(run, for_command=True)
 
