@@ -11,7 +11,6 @@ from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier, nor
 from sqdl.quantifiers.logistic import Recalibration
 from sqdl.quantifiers.simplex import LIKELIHOOD, match
 
-_MAX_KERNELS = 5_000  # per class; the cost of describing a post grows with them
 _RARE_CLASS = 5
 _TOLERATED_BIAS = 0.05
 
@@ -70,7 +69,7 @@ class Kdey(Quantifier):
             if len(points) < _RARE_CLASS:
                 # A few stray points would claim the other classes' posts around them.
                 points = corner[None]
-            self.kernels_.append(points[:: -(-len(points) // _MAX_KERNELS)].float())
+            self.kernels_.append(points.float())
 
     def describe(self, posts: Classified) -> Tensor:
         points = posts.probabilities.float()
