@@ -20,7 +20,7 @@ MAX_GROUPS = 200_000
 @dataclass
 class Scan:
     rows: pl.Series
-    keys: pl.DataFrame  # the distinct groups and periods, and `key`, their position
+    keys: pl.DataFrame  # the distinct groups and periods, which `key_of_post` indexes
     key_of_post: Tensor
     evidence: Evidence
 

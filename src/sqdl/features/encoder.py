@@ -31,9 +31,7 @@ _FIT_POSTS = 20_000
 @dataclass
 class Encoder(Features):
     name: str = "sentence-transformers/all-MiniLM-L6-v2"
-    multilingual: str | None = (
-        None  # taken instead where `name` reads only English and the posts are not
-    )
+    multilingual: str | None = None  # for posts that an English-only `name` cannot read
     max_length: int = 96
     dimensions: int = 256  # principal components kept
     weight: float = 1.0  # the typical length of a post's vector

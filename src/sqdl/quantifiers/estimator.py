@@ -53,13 +53,13 @@ class ShareEstimator(Component):
         shifted: list[list[Tensor]] = []
         new: list[list[Tensor]] = []
         for fitted, part in parts:
-            evidence = fitted.evidence(part)
+            evidence, calibrated = fitted.evidence(part), self.recalibration_(part.probabilities)
             for errors, samples in [
                 (shifted, rehearsal.shifts(part, _SHIFT_SAMPLES)),
                 (new, rehearsal.topics(part, _PARTS_PER_GROUP, wanted).samples),
             ]:
                 shares, words = fitted.aggregate(evidence, samples), Words.of(part.sketch, samples)
-                doubt = self._doubt(evidence, samples, shares, words)
+                doubt = self._doubt(calibrated, samples, shares, words)
                 errors.append([samples.shares(part.labels, part.classes), samples.sizes, *doubt])
         groups = max(rehearsal.real_groups(heldout.groups), rehearsal.WANTED_GROUPS)
         self.after_shift_ = _error_model(
@@ -74,7 +74,8 @@ class ShareEstimator(Component):
         """`labels` has a class or UNLABELLED for every post."""
         shares = self.quantifier.aggregate(evidence, samples)
         words = Words.of(evidence.sketch, samples)
-        doubt = self._doubt(evidence, samples, shares, words)
+        calibrated = self.recalibration_(evidence.probabilities)
+        doubt = self._doubt(calibrated, samples, shares, words)
         flagged, foreign = self.strangeness_.judge(words, self.novelty_)
         new = self.novelty_.new_subject(words)
 
@@ -100,7 +101,6 @@ class ShareEstimator(Component):
         ) ** 2 - doubt.unsure * doubt.inverse_size / 4
         offset = variance.sum(1, keepdim=True) / doubt.offset_variance().sum(1, keepdim=True) / 2
         offset = offset.nan_to_num(0).clamp(_AUDIT_MIN_OFFSET_VARIANCE, 9)
-        calibrated = self.recalibration_(evidence.probabilities)
         factors = factors_for(calibrated, samples, shares, _AUDIT_STEPS)
         sharpened = sharpen(calibrated, factors, samples, labels, offset, _AUDIT_SLOPE_VARIANCE)
         return with_audit(estimate, *sharpened, samples, labels, level)
@@ -112,8 +112,7 @@ class ShareEstimator(Component):
         factors = factors_for(calibrated, samples, shares, _AUDIT_STEPS)
         return 1 - normalised(calibrated[samples.posts] * factors[samples.owner]).square().sum(1)
 
-    def _doubt(self, evidence: Evidence, samples: Samples, shares: Tensor, words: Words) -> Doubt:
-        calibrated = self.recalibration_(evidence.probabilities)
+    def _doubt(self, calibrated: Tensor, samples: Samples, shares: Tensor, words: Words) -> Doubt:
         factors = factors_for(calibrated, samples, shares, steps=1)
         means, variances = moments(calibrated, samples, factors)
         unsure = (variances / (means * (1 - means)).clamp(min=1e-9)).clamp(0.01, 1)
