@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Callable, Iterable, Sequence
+from datetime import time
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -45,7 +46,7 @@ def write_table(table: pl.DataFrame | Chunks, path: Path, for_excel: bool = Fals
 def times_as_text(table: pl.DataFrame) -> pl.DataFrame:
     """ISO 8601 with the offset; periods that all start at midnight are plain dates."""
     if "period" in table.columns and table["period"].dtype == pl.Datetime:
-        midnight = (table["period"].dt.hour() == 0).all()
+        midnight = (table["period"].dt.time() == time.min).all()
         table = table.with_columns(
             pl.col("period").dt.strftime("%Y-%m-%d" if midnight else "%Y-%m-%dT%H:%M%:z")
         )

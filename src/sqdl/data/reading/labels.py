@@ -10,7 +10,8 @@ def label_key(label: pl.Expr) -> pl.Expr:
     """Equal for labels that differ only by case or spacing, and for `1`, `+1` and `1.0`."""
     folded = label.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
     number = folded.str.strip_chars().str.replace("−", "-").cast(pl.Float64, strict=False)
-    return pl.coalesce(number.cast(pl.String), folded.str.strip_chars())
+    exact = pl.when(number.abs() < 2**53).then(number)  # a float would merge long ids
+    return pl.coalesce(exact.cast(pl.String), folded.str.strip_chars())
 
 
 def merge_spellings(labels: pl.Series) -> pl.Series:

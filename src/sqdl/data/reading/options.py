@@ -16,6 +16,9 @@ class ReadOptions:
     label: str | None = None
     time: str | None = None
     by: tuple[str, ...] = ()
+    where: tuple[str, ...] = ()  # conditions that a row must all meet, such as "lang=en"
+    weight: str | None = None
+    extra: tuple[str, ...] = ()  # columns to pass on as text
     want_label: bool = False
     want_time: bool = False
     labels: Mapping[str, str | None] = field(default_factory=dict)  # new names; None drops

@@ -7,6 +7,7 @@ import polars as pl
 from sqdl.errors import SqdlError
 
 _UNITS = {
+    **dict.fromkeys(("min", "minute"), "m"),
     **dict.fromkeys(("h", "hour", "hourly"), "h"),
     **dict.fromkeys(("d", "day", "daily"), "d"),
     **dict.fromkeys(("w", "week", "weekly"), "w"),
@@ -21,12 +22,12 @@ def period_start(time: pl.Expr, every: str) -> pl.Expr:
     match = re.fullmatch(r"([1-9][0-9]{0,2})? *([a-z]+?)s?", every.strip().lower())
     if match and match[2] == "m":
         raise SqdlError(
-            f"The period '{every}' could mean minutes or months. For months, write "
-            f"{match[1] or 1}mo. The shortest period is 1h."
+            f"The period '{every}' could mean minutes or months. "
+            f"Write {match[1] or 1}min or {match[1] or 1}mo."
         )
     if not match or match[2] not in _UNITS:
         raise SqdlError(
-            f"'{every}' is not a period. Give hours, days, weeks or months, "
-            "as in 1h, 6h, 1d, 1w, 1mo or 3mo."
+            f"'{every}' is not a period. Give minutes, hours, days, weeks or months, "
+            "as in 15min, 1h, 6h, 1d, 1w, 1mo or 3mo."
         )
     return time.dt.truncate(f"{match[1] or 1}{_UNITS[match[2]]}")

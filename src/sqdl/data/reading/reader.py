@@ -9,12 +9,14 @@ import polars as pl
 
 from sqdl.data.copies import copy_key, is_retweet
 from sqdl.data.reading.columns import find_column, match_column
+from sqdl.data.reading.conditions import Condition
 from sqdl.data.reading.labels import Renamer, merge_spellings
+from sqdl.data.reading.numbers import NumberParser, parse_counts
 from sqdl.data.reading.options import ReadOptions
 from sqdl.data.reading.sources import open_source
-from sqdl.data.reading.table import FAULT, SHORT, as_text, rechunk
+from sqdl.data.reading.table import FAULT, SHORT, WholeColumn, rechunk, trimmed
 from sqdl.data.reading.tally import Tally
-from sqdl.data.reading.times import find_date_order, needs_date_order, parse_times
+from sqdl.data.reading.times import TimeParser
 from sqdl.errors import SqdlError, suggest
 
 MAX_POST_CHARS = 5_000
@@ -25,7 +27,8 @@ class PostReader:
     """Posts from a path, a pandas or Polars frame or Series, or a list of strings or dicts.
 
     A chunk has `row` (the 0-based data row) and `text`; as the options ask, `label`, `time`,
-    `by:<name>` and `source:<name>`; and `retweets` where the source counts them.
+    `weight`, `by:<name>`, `extra:<name>` and `source:<name>`; and `retweets` where
+    the source counts them.
     """
 
     def __init__(
@@ -38,8 +41,14 @@ class PostReader:
         self.tally = Tally()
         if not self.columns:
             raise SqdlError(f"{self._name} has no posts.")
+        self._conditions = [Condition.parse(written, options) for written in options.where]
         self._origins = self._resolve_columns()
-        self._date_order = options.date_order
+        self._times = TimeParser(options, self._whole_column("time"))
+        self._weights = NumberParser(options.weight or "", self._whole_column("weight"))
+        self._tests = {
+            condition: condition.test(self._whole_column(f"where:{condition}"), options)
+            for condition in self._conditions
+        }
 
     def chunks(self, seen: "SeenPosts | None" = None) -> Iterator[pl.DataFrame]:
         """Frames of 1 to `chunk_rows` posts. Each pass starts the tally anew.
@@ -53,7 +62,7 @@ class PostReader:
             rows = pl.int_range(raw.height, eager=True) + self.tally.read
             posts = pl.DataFrame(
                 [rows.alias("row")]
-                + [_trimmed(raw[origin]).alias(name) for name, origin in self._origins.items()]
+                + [_cells(raw[origin], name) for name, origin in self._origins.items()]
                 + [raw[name].alias(f"source:{name}") for name in kept]
             )
             self.tally.read += raw.height
@@ -88,6 +97,10 @@ class PostReader:
         if options.want_time:
             origins["time"] = self._column("time", options.time)
         origins |= {f"by:{name}": self._column("by", name) for name in options.by}
+        origins |= {f"extra:{name}": self._column("extra", name) for name in options.extra}
+        origins |= {f"where:{c}": self._column("where", c.column) for c in self._conditions}
+        if options.weight is not None:
+            origins["weight"] = self._column("weight", options.weight)
         if retweets := find_column(self.columns, "retweets"):
             origins["retweets"] = retweets
         return origins
@@ -119,10 +132,13 @@ class PostReader:
     def _raw_chunks(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         return rechunk(self._table.frames(list(dict.fromkeys(columns))), self._chunk_rows)
 
+    def _whole_column(self, name: str) -> WholeColumn:
+        return lambda: (trimmed(raw[:, 0]) for raw in self._raw_chunks([self._origins[name]]))
+
     def _usable(self, posts: pl.DataFrame, renamer: Renamer, seen: "SeenPosts") -> pl.DataFrame:
         options, text = self._options, pl.col("text")
         groups = [name for name in self._origins if name.startswith("by:")]
-        posts = self._skip(posts, text.is_null(), "no text")
+        posts = self._skip(self._matching(posts), text.is_null(), "no text")
         posts = posts.with_columns(
             _plain(text.str.head(MAX_POST_CHARS)),
             *(_plain(pl.col(name)).fill_null("") for name in groups),
@@ -141,10 +157,41 @@ class PostReader:
         if options.drop_duplicates:
             hashes = posts.select(copy_key(text), *groups).hash_rows()
             posts = self._skip(posts, pl.lit(seen.repeats(hashes)), "duplicate")
+        if options.weight is not None:
+            posts = posts.with_columns(self._parse_weights(posts))
         if "retweets" in self._origins:
-            posts = posts.with_columns(_count(pl.col("retweets")))
+            posts = posts.with_columns(parse_counts(posts["retweets"]))
         self.tally.truncated += int(posts["was_cut"].sum())
         return posts.drop("was_cut")
+
+    def _matching(self, posts: pl.DataFrame) -> pl.DataFrame:
+        for condition, test in self._tests.items():
+            cells = posts[f"where:{condition}"]
+            meets = test(cells)
+            unreadable = meets.is_null() & trimmed(cells).is_not_null()
+            if unreadable.any() and meets.count() == 0 and self.tally.read <= self._chunk_rows:
+                raise SqdlError(
+                    f"The condition '{condition}' cannot be compared with values such as "
+                    f"'{cells.filter(unreadable)[0]}'. Give a value of the column's kind."
+                )
+            posts = posts.with_columns(meets.alias(cells.name))
+            posts = self._skip(posts, pl.lit(unreadable), f"unreadable {condition.column}")
+            posts = self._skip(posts, ~pl.col(cells.name).fill_null(False), f"not {condition}")
+            posts = posts.drop(cells.name)
+        return posts
+
+    def _parse_weights(self, posts: pl.DataFrame) -> pl.Series:
+        cells, weights = trimmed(posts["weight"]), self._weights(posts["weight"])
+        wrong = cells.is_not_null() & ~(weights.is_finite() & (weights >= 0)).fill_null(False)
+        if wrong.any():
+            raise SqdlError(
+                f"{self._name} has the weight '{cells.filter(wrong)[0][:40]}' in data row "
+                f"{posts['row'].filter(wrong)[0] + 1:,}. A weight is a number of 0 or more: "
+                "correct it, or leave such rows out with "
+                f"{self._options.spell('where', repr(f'{self._options.weight}>=0'))}."
+            )
+        self.tally.weightless += weights.null_count()
+        return weights.fill_null(0)
 
     def _skip(self, posts: pl.DataFrame, condition: pl.Expr, reason: str) -> pl.DataFrame:
         kept = posts.filter(~condition)
@@ -153,11 +200,7 @@ class PostReader:
         return kept
 
     def _parse_times(self, times: pl.Series) -> pl.Series:
-        if self._date_order is None and needs_date_order(times):
-            origin = self._origins["time"]
-            column = (_trimmed(raw[origin]) for raw in self._raw_chunks([origin]))
-            self._date_order = find_date_order(column, self._options)
-        parsed = parse_times(times, self._options.timezone, self._date_order)
+        parsed = self._times(times)
         if parsed.has_nulls() and "unreadable time" not in self.tally.skipped:
             example = times.filter(parsed.is_null())[0]
             self.tally.notes.append(f"first unreadable time: {example[:40]!r}")
@@ -179,8 +222,10 @@ class SeenPosts:
         return repeated
 
 
-def _trimmed(column: pl.Series) -> pl.Series:
-    return as_text(column).str.strip_chars().replace("", None)
+def _cells(column: pl.Series, name: str) -> pl.Series:
+    """Text, but numbers that will be used as numbers need no parsing."""
+    as_number = column.dtype.is_numeric() and name.startswith(("weight", "where:"))
+    return (column if as_number else trimmed(column)).alias(name)
 
 
 def _plain(cell: pl.Expr) -> pl.Expr:
@@ -189,10 +234,3 @@ def _plain(cell: pl.Expr) -> pl.Expr:
     split = pl.when(cell.str.contains("[\u0300-\u036f\u0653-\u0655\u1100-\u11ff\u3099\u309a]"))
     composed = pl.coalesce(split.then(cell).str.normalize("NFC"), cell)
     return composed.str.replace_all("\xa0", " ", literal=True)
-
-
-def _count(cell: pl.Expr) -> pl.Expr:
-    """A whole number, with or without thousands separators; null for anything else."""
-    grouped = cell.str.contains(r"^[0-9]{1,3}(?:[,.\s][0-9]{3})+$")
-    digits = pl.when(grouped).then(cell.str.replace_all(r"\D", "")).otherwise(cell)
-    return digits.str.normalize("NFKC").cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)

@@ -19,6 +19,7 @@ SHORT = "\0short"
 _BATCH_ROWS = 500
 
 Item = TypeVar("Item")
+WholeColumn = Callable[[], Iterable[pl.Series]]  # a new pass over one column, as trimmed text
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ def string_series(name: str, cells: Sequence[str | None]) -> pl.Series:
     except UnicodeEncodeError:  # half an emoji, left by a tool that cut the post
         whole = [cell and cell.encode(errors="replace").decode() for cell in cells]
         return pl.Series(name, whole, pl.String)
+
+
+def trimmed(column: pl.Series) -> pl.Series:
+    """As text, with null for an empty cell."""
+    return as_text(column).str.strip_chars().replace("", None)
 
 
 def as_text(column: pl.Series) -> pl.Series:

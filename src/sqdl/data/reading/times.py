@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from sqdl.data.reading.options import ReadOptions
+from sqdl.data.reading.table import WholeColumn
 from sqdl.errors import SqdlError
 
 _SECOND = 1_000_000
@@ -30,8 +31,17 @@ _DATE_FORMATS = ("%Y %m %d", "%B %d %Y", "%d %B %Y", "%Y %B %d", "%d %B %y")
 _ORDERED_FORMATS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
 
 
-def needs_date_order(times: pl.Series) -> bool:
-    return bool(times.str.contains(_DAY_AND_MONTH).any())
+class TimeParser:
+    """Parses the chunks of one column, all of which may be needed to tell day from month."""
+
+    def __init__(self, options: ReadOptions, whole_column: WholeColumn) -> None:
+        self._options, self._whole_column = options, whole_column
+        self._date_order = options.date_order
+
+    def __call__(self, times: pl.Series) -> pl.Series:
+        if self._date_order is None and times.str.contains(_DAY_AND_MONTH).any():
+            self._date_order = find_date_order(self._whole_column(), self._options)
+        return parse_times(times, self._options.timezone, self._date_order)
 
 
 def find_date_order(chunks: Iterable[pl.Series], options: ReadOptions) -> str:
