@@ -1,4 +1,5 @@
 import hashlib
+import tarfile
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -55,3 +56,15 @@ def test_a_changed_local_file_is_refused_and_left_alone(server):
     with pytest.raises(SqdlError, match="checksum"):
         download.fetch("corpus/a.csv")
     assert path.read_text() == "my edits"
+
+
+def test_a_member_of_an_archive_is_taken_out_of_it(server, tmp_path, monkeypatch):
+    with tarfile.open(tmp_path / "all.tar.gz", "w:gz") as archive:
+        archive.add(tmp_path / "a.csv", "inner/a.csv")
+    digest = hashlib.sha256((tmp_path / "all.tar.gz").read_bytes()).hexdigest()
+    files = {
+        "corpus/all.tar.gz": (digest, f"http://127.0.0.1:{server.server_port}/all.tar.gz"),
+        "corpus/a.csv": (hashlib.sha256(CONTENT).hexdigest(), "corpus/all.tar.gz#inner/a.csv"),
+    }
+    monkeypatch.setattr(download, "published_files", lambda: files)
+    assert download.fetch("corpus/a.csv").read_bytes() == CONTENT

@@ -1,6 +1,7 @@
 """Fetch the published files of a corpus once, and check them every time."""
 
 import csv
+import tarfile
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -8,12 +9,15 @@ from pathlib import Path
 import pooch
 
 from sqdl.errors import SqdlError
-from sqdl.files import data_dir, sha256
+from sqdl.files import atomically, data_dir, sha256
 
 
 @cache
 def published_files() -> dict[str, tuple[str, str]]:
-    """The SHA-256 and address of each file, by its path in the data folder."""
+    """The SHA-256 and address of each file, by its path in the data folder.
+
+    The address `archive#member` names a member of another published file.
+    """
     lines = files("sqdl.data").joinpath("published.tsv").read_text("utf-8").splitlines()
     return {name: (digest, url) for name, digest, url in csv.reader(lines, delimiter="\t")}
 
@@ -27,7 +31,10 @@ def fetch(name: str) -> Path:
             raise SqdlError(f"There is no file {name}, here or in {data_dir()}. Check the path.")
         return found
     digest, url = published_files()[name]
-    if not path.exists():
+    archive, _, member = url.partition("#")
+    if not path.exists() and member:
+        _extract(fetch(archive), member, path)
+    elif not path.exists():
         _download(url, digest, path)
     elif sha256(path) != digest:
         # pooch would overwrite it, and it may be the user's only copy of something.
@@ -36,6 +43,13 @@ def fetch(name: str) -> Path:
             f"downloads {url} in its place."
         )
     return path
+
+
+def _extract(archive: Path, member: str, path: Path) -> None:
+    with tarfile.open(archive) as members, atomically(path) as draft:
+        content = members.extractfile(member)
+        assert content is not None
+        draft.write_bytes(content.read())
 
 
 def _download(url: str, digest: str, path: Path) -> None:
