@@ -13,10 +13,11 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 
 from sqdl import storage
-from sqdl.errors import SqdlError
-from sqdl.files import atomically, cache_dir
+from sqdl.errors import CannotWriteError, SqdlError
+from sqdl.files import atomically, cache_dir, sha256
 
 MAX_BYTES = 20 * 2**30
+_CHECKSUMS = "SHA256SUMS"
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -49,17 +50,30 @@ def cached(key: str, compute: Callable[[], T]) -> T:
     with _lock(entry):
         if entry.exists():
             try:
+                if (entry / _CHECKSUMS).read_text() != _checksums(entry):
+                    raise ValueError("Its files have changed.")
                 entry.touch()
                 return storage.load(entry)
             except Exception:
                 log.debug("Computing %s again: its cache entry is damaged.", key, exc_info=True)
-                shutil.rmtree(entry)
+                shutil.rmtree(entry, ignore_errors=True)
         value = compute()
-        with atomically(entry) as draft:
-            storage.save(value, draft)
+        try:
+            with atomically(entry) as draft:
+                storage.save(value, draft)
+                (draft / _CHECKSUMS).write_text(_checksums(draft))
+        except CannotWriteError as error:
+            log.warning("Going on without the cache. %s", error)
+            return value
         if _size(entry) > MAX_BYTES / 1000:  # looking at every entry is worth it only then
             _prune(entry.parent)
     return value
+
+
+def _checksums(entry: Path) -> str:
+    """A changed number in an array would load without complaint."""
+    files = sorted(file for file in entry.iterdir() if file.name != _CHECKSUMS)
+    return "".join(f"{sha256(file)}  {file.name}\n" for file in files)
 
 
 def _lock(entry: Path) -> FileLock:

@@ -1,5 +1,7 @@
 """The one exception that sqdl raises for a mistake its user can correct."""
 
+import errno
+import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -12,6 +14,17 @@ class SqdlError(Exception):
 
 class IncompatibleError(SqdlError):
     """A combination that can never work: a sweep skips it."""
+
+
+class CannotWriteError(SqdlError):
+    """A full disk or a closed folder."""
+
+
+def lack_of_space(error: BaseException) -> str | None:
+    """The system's words for a full disk, which libraries wrap in exceptions of their own."""
+    reasons = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+    said = f"{error} {error.__cause__} {error.__context__}"
+    return next((r for r in [*reasons, "database or disk is full"] if r in said), None)
 
 
 def suggest(given: str, options: Collection[str]) -> str:
@@ -46,3 +59,7 @@ def clear_errors() -> Iterator[None]:
         raise SystemExit(f"Error: {printable(error)}") from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None
+    except Exception as error:
+        if reason := lack_of_space(error):
+            raise SystemExit(f"Error: {reason}. Free some space, and run it again.") from None
+        raise

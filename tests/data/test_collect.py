@@ -132,6 +132,14 @@ def test_resumes_after_a_kill_in_the_middle_of_a_line(output, kept_bytes):
     assert ids(output) == list(range(250, 0, -1))
 
 
+def test_keeps_a_whole_last_line_that_has_no_line_end(x, output):
+    collect("acme", output, limit=20)
+    output.write_bytes(output.read_bytes().rstrip())
+    x.posts = x.posts[20:]  # X no longer has them
+    collect("acme", output, limit=30)
+    assert ids(output) == list(range(250, 220, -1))
+
+
 def test_no_match_is_not_an_error(x, output):
     x.posts = []
     assert collect("acme", output).total == 0

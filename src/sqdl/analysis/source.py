@@ -35,6 +35,9 @@ class Source:
         """Rows are numbered on from one file to the next."""
         seen, self.account = SeenPosts(), []
         self.rows_read = self.rows_used = 0
+        if self.options.drop_duplicates and len(self._inputs) > 1:
+            for item in self._inputs:  # the earliest copy may be in any file
+                PostReader(item, self.options, CHUNK_POSTS).survey(seen)
         for item in self._inputs:
             reader = PostReader(item, self.options, CHUNK_POSTS)
             for chunk in reader.chunks(seen):

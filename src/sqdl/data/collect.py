@@ -120,11 +120,13 @@ def _open_alone(output: Path) -> Iterator[BinaryIO]:
 def _resume(file: BinaryIO, query: str, output: Path) -> tuple[list[str], int | None]:
     """The saved texts and the oldest saved id. Removes a last line that a kill cut short."""
     opening = json.dumps({"query": query}).encode()[:-1]
-    texts, ids = [], []
+    texts, ids, line = [], [], b"\n"
     file.seek(0)
     for number, line in enumerate(file, 1):
-        if not line.endswith(b"\n") and opening.startswith(line[: len(opening)]):
+        if opening.startswith(line[: len(opening)]) and _is_cut_short(line):
+            log.warning("Line %d of %s was cut short; its post is fetched again.", number, output)
             file.truncate(file.tell() - len(line))
+            line = b"\n"
         elif line.strip():
             try:
                 post = json.loads(line)
@@ -142,7 +144,19 @@ def _resume(file: BinaryIO, query: str, output: Path) -> tuple[list[str], int | 
                     "Repeat that query, or choose another output file."
                 )
     file.seek(0, os.SEEK_END)
+    if not line.endswith(b"\n"):  # as an editor may leave it
+        file.write(b"\n")
     return texts, min(ids, default=None)
+
+
+def _is_cut_short(line: bytes) -> bool:
+    if line.endswith(b"\n"):
+        return False
+    try:
+        json.loads(line)
+    except ValueError:
+        return True
+    return False
 
 
 def _search(client: Any, parameters: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What every data option shares: from labelled rows to a checked training and test set."""
 
+import shlex
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -8,6 +9,8 @@ import numpy as np
 import polars as pl
 
 from sqdl.data.copies import copy_families, copy_key, is_retweet
+from sqdl.data.reading.labels import Renamer, label_keys, merge_spellings
+from sqdl.data.reading.options import ReadOptions
 from sqdl.data.splits import split_groups, split_posts
 from sqdl.errors import SqdlError, require_choice, require_range
 
@@ -90,13 +93,19 @@ class Dataset(ABC):
             self.notes.append(f"Skipped {len(posts) - len(kept):,} {reason}.")
         return kept
 
+    def renamer(self) -> Renamer:
+        return Renamer(ReadOptions(labels=self.labels, option_style="data.{}="))
+
     def relabel(self, posts: pl.DataFrame) -> pl.DataFrame:
+        """Apply `labels`, and give each class the spelling that the training rows favour."""
         label = pl.col("label").str.strip_chars()
         posts = self.skip(posts, label.is_null() | (label == ""), "rows with no label")
-        for old, new in self.labels.items():
-            if new is None:
-                posts = self.skip(posts, label == old, f"rows labelled '{old}'")
-        return posts.with_columns(label.replace(self.labels) if self.labels else label)
+        posts = posts.with_columns(label)
+        posts = posts.with_columns(renamed=self.renamer().rename(posts["label"]))
+        for old in posts.filter(pl.col("renamed").is_null())["label"].unique(maintain_order=True):
+            posts = self.skip(posts, label == old, f"rows labelled '{old}'")
+        counts = ~posts["is_test"] if "is_test" in posts.columns else None
+        return posts.with_columns(label=merge_spellings(posts["renamed"], counts)).drop("renamed")
 
     def _clean(self, posts: pl.DataFrame) -> pl.DataFrame:
         text = pl.col("text")
@@ -105,7 +114,9 @@ class Dataset(ABC):
         if self.drop_retweets:
             posts = self.skip(posts, is_retweet(text), "retweets")
         if self.drop_duplicates:
-            first = pl.struct(copy_key(text), "is_test").is_first_distinct()
+            order = pl.col("time") if "time" in posts.columns else pl.int_range(pl.len())
+            copies = copy_key(text), "is_test"
+            first = order.rank("ordinal").over(copies) == 1
             posts = self.skip(posts, ~first, "duplicates")
         return posts
 
@@ -119,10 +130,10 @@ class Dataset(ABC):
         if self.order is None:
             numbers = pl.Series(found).cast(pl.Float64, strict=False)
             return found if numbers.has_nulls() else sorted(found, key=float)
-        order = [str(name).casefold() for name in self.order]
-        if sorted(order) != sorted(name.casefold() for name in found):
+        order, keys = label_keys(map(str, self.order)), label_keys(found)
+        if sorted(order) != sorted(keys):
             raise SqdlError(f"data.order must list each class once: {', '.join(found)}.")
-        return sorted(found, key=lambda name: order.index(name.casefold()))
+        return sorted(found, key=lambda name: order.index(keys[found.index(name)]))
 
     def _split(
         self, posts: pl.DataFrame, classes: list[str], seed: int
@@ -152,8 +163,9 @@ def _require_posts(posts: pl.DataFrame, classes: list[str], least: int) -> None:
     distinct = posts.unique(["label", "family"])["label"].to_numpy()
     for name, count in zip(classes, np.bincount(distinct, minlength=len(classes)), strict=True):
         if count < least:
+            largest = classes[np.bincount(distinct, minlength=1).argmax()]
+            merge, drop = (shlex.quote(f"+data.labels.{name}={new}") for new in (largest, "null"))
             raise SqdlError(
                 f"The class '{name}' is too small: it has {count} distinct posts to train on and "
-                f"needs {least}. Add posts, merge it (+data.labels.{name}=other) "
-                f"or drop it (+data.labels.{name}=null)."
+                f"needs {least}. Add posts, merge it into another ({merge}) or drop it ({drop})."
             )

@@ -1,12 +1,13 @@
 """Training data from the user's own file, and the demo that ships in the same form."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from sqdl.data.corpus import Dataset
-from sqdl.data.reading import PostReader, ReadOptions, period_start
+from sqdl.data.reading import PostReader, ReadOptions, SeenPosts, period_start
+from sqdl.data.reading.labels import label_keys
 from sqdl.errors import SqdlError
 
 
@@ -18,7 +19,7 @@ class File(Dataset):
     label: str | None = None
     group: str | None = None
     time: str | None = None
-    every: str = "1d"  # with a time column and no group column, periods are the groups
+    every: str = "1d"  # with a time column, each period is a group, or a part of one
     timezone: str = "UTC"
     date_order: str | None = None
     encoding: str | None = None
@@ -26,41 +27,46 @@ class File(Dataset):
     def read(self) -> tuple[pl.DataFrame, pl.DataFrame | None]:
         if not self.path:
             raise SqdlError("data=file needs a file. Add data.path=posts.csv.")
-        train = self._read_file(self.path)
-        if not self.test_path:
-            return train, None
-        spelling = {name.casefold(): name for name in train["label"].unique()}
-        test = self._read_file(self.test_path)
-        respelt = {name: spelling.get(name.casefold(), name) for name in test["label"].unique()}
-        return train, test.with_columns(pl.col("label").replace(respelt))
+        seen = SeenPosts()
+        train = self._read_file(self.path, seen)
+        return train, self._read_file(self.test_path, seen) if self.test_path else None
 
     def relabel(self, posts: pl.DataFrame) -> pl.DataFrame:
-        return posts  # the reader has done it
+        found = set(label_keys(posts["label"].unique()))
+        below, minus_one, *counted = label_keys(["-2", "-1", "0", "1", "2"])
+        is_explained = below in found or minus_one in label_keys(self.labels)
+        if found >= {minus_one, *counted} and not is_explained:
+            raise SqdlError(
+                "The label -1 beside 0, 1 and 2 usually marks unlabelled posts. Drop them with "
+                "+data.labels.-1=null, or keep them as a class with +data.labels.-1=-1."
+            )
+        renamer = self.renamer()
+        renamer.rename(posts["label"])
+        renamer.require_all_met()
+        return super().relabel(posts)
 
-    def _read_file(self, path: str) -> pl.DataFrame:
+    def _read_file(self, path: str, seen: SeenPosts) -> pl.DataFrame:
         options = ReadOptions(
             text=self.text,
             label=self.label,
             time=self.time,
+            by=() if self.group is None else (self.group,),
             want_label=True,
-            want_time=self.time is not None and self.group is None,
-            labels=self.labels,
+            want_time=self.time is not None or self.every != File.every,
             timezone=self.timezone,
             date_order=self.date_order,
             encoding=self.encoding,
             option_style="data.{}=",
         )
-        if self.group is not None:
-            options = replace(options, by=(str(self.group),))
-        reader = PostReader(Path(str(path)).expanduser(), options)
-        posts = reader.read()
-        self.notes.append(f"{Path(str(path)).name}: {reader.tally}")
-        if self.group is not None:
-            return posts.rename({f"by:{self.group}": "group"})
-        if self.time is not None:
-            period = period_start(pl.col("time"), self.every)
-            return posts.with_columns(group=period.dt.strftime("%Y-%m-%d %H:%M"))
-        return posts
+        reader = PostReader(path, options)
+        posts = reader.read(seen)
+        self.notes.append(f"{Path(path).name}: {reader.tally}")
+        parts = [pl.col(f"by:{name}") for name in options.by]
+        if options.want_time:
+            parts.append(period_start(pl.col("time"), self.every).dt.strftime("%Y-%m-%d %H:%M"))
+        if parts:
+            posts = posts.with_columns(group=pl.concat_str(parts, separator=", "))
+        return posts.drop(f"by:{self.group}", strict=False)
 
 
 @dataclass(kw_only=True)

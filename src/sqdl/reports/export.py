@@ -6,15 +6,18 @@ from datetime import time
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
+from sqdl.data.reading import holds_labels
 from sqdl.errors import SqdlError
 from sqdl.files import atomically
 
 Chunks = Iterable[pl.DataFrame]
-_EXCEL_ROWS = 1_048_575
+_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARS = 1_048_575, 16_384, 32_767
+_EXCEL_LARGEST_EXACT = 10**15
 
 
 def check_output(path: Path, taken: Sequence[Path], suffixes: Iterable[str] = ()) -> None:
@@ -27,6 +30,14 @@ def check_output(path: Path, taken: Sequence[Path], suffixes: Iterable[str] = ()
             path.exists() and other.exists() and path.samefile(other)
         ):
             raise SqdlError(f"{path} is also an input of this command. Choose another output name.")
+    _protect_labels(path)
+
+
+def _protect_labels(path: Path) -> None:
+    if path.suffix.lower() in _WRITERS and path.is_file() and holds_labels(path):
+        raise SqdlError(
+            f"{path} already has labels filled in, which would be lost. Choose another output name."
+        )
 
 
 def write_table(table: pl.DataFrame | Chunks, path: Path, for_excel: bool = False) -> None:
@@ -35,6 +46,7 @@ def write_table(table: pl.DataFrame | Chunks, path: Path, for_excel: bool = Fals
     writer = _WRITERS[path.suffix.lower()]
     with atomically(path) as draft:
         writer(_alike(chunks), draft)
+        _protect_labels(path)  # someone may have saved labels while the command ran
         if (
             for_excel
             and path.suffix.lower() in (".csv", ".tsv")
@@ -127,20 +139,37 @@ def _write_excel(chunks: Chunks, path: Path) -> None:
     from xlsxwriter import Workbook
 
     options = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
-    with Workbook(path, options | {"constant_memory": True}) as book:
+    with Workbook(path, options | {"constant_memory": True, "use_zip64": True}) as book:
         sheet, written = book.add_worksheet(), 0
         # Without this, text in braces such as {=A1} still becomes a formula.
         sheet.add_write_handler(str, type(sheet).write_string)
+        sheet.add_write_handler(int, _write_long_id)
         for chunk in map(_flat, chunks):
-            if written + len(chunk) > _EXCEL_ROWS:
-                raise SqdlError(
-                    f"Excel holds at most {_EXCEL_ROWS:,} rows. Write .csv or .parquet."
-                )
+            _require_fits_excel(chunk, written)
             if not written:
                 sheet.write_row(0, 0, chunk.columns)
             for row in chunk.iter_rows():
                 written += 1
                 sheet.write_row(written, 0, row)
+
+
+def _write_long_id(sheet: Any, row: int, column: int, number: int, *_: Any) -> int | None:
+    """As text, because Excel keeps 15 digits. None leaves other numbers as numbers."""
+    is_long = abs(number) >= _EXCEL_LARGEST_EXACT
+    return sheet.write_string(row, column, str(number)) if is_long else None
+
+
+def _require_fits_excel(chunk: pl.DataFrame, rows_above: int) -> None:
+    """XlsxWriter drops what does not fit, and the rest of its row, without a word."""
+    lengths = (column.str.len_chars().max() for column in chunk.select(cs.string()))
+    longest = max([*filter(None, lengths), *map(len, chunk.columns)])
+    for what, size, limit in [
+        ("rows", rows_above + chunk.height, _EXCEL_ROWS),
+        ("columns", chunk.width, _EXCEL_COLUMNS),
+        ("characters in a cell", longest, _EXCEL_CHARS),
+    ]:
+        if size > limit:  # type: ignore[operator]
+            raise SqdlError(f"Excel holds at most {limit:,} {what}. Write .csv or .parquet.")
 
 
 _WRITERS: dict[str, Callable[[Chunks, Path], None]] = {

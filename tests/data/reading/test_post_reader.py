@@ -8,7 +8,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from sqdl.data.reading import MAX_POST_CHARS, PostReader, ReadOptions
+from sqdl.analysis.source import Source
+from sqdl.data.reading import MAX_POST_CHARS, PostReader, ReadOptions, SeenPosts
 from sqdl.data.reading.columns import find_column
 from sqdl.errors import SqdlError
 
@@ -65,6 +66,29 @@ def test_groups_stay_text_and_an_empty_one_is_a_group():
     assert posts["by:brand"].to_list() == ["NA", "007", "", "", "é"]
 
 
+def test_spellings_of_a_group_are_one_group_across_chunks_and_files():
+    options, seen = ReadOptions(by=("brand",)), SeenPosts()
+    brands = ["ACME  co", "Acme Co", "Acme Co", "ａｃｍｅ co", "7", "007"]
+    first = PostReader(pl.DataFrame({"text": "a", "brand": brands}), options, chunk_rows=3)
+    assert first.read(seen)["by:brand"].to_list() == ["Acme Co"] * 4 + ["7", "007"]
+    assert "merged by spelling ('ACME  co' is 'Acme Co'): 2" in str(first.tally)
+    second = PostReader([{"text": "a", "brand": "acme co"}], options)
+    assert second.read(seen)["by:brand"].to_list() == ["Acme Co"]
+
+
+@pytest.mark.parametrize("every", [None, "1d"])
+def test_the_earliest_copy_is_kept_in_whichever_file(tmp_path, every):
+    (tmp_path / "a.csv").write_text("text,date\nx,2024-03-09\ny,2024-03-09\ny,2024-03-02\n")
+    (tmp_path / "b.csv").write_text("text,date\nx,2024-03-01\nX,2024-03-01\ny,2024-03-05\n")
+    options = ReadOptions(drop_duplicates=True, want_time=bool(every))
+
+    def rows(path):
+        return pl.concat(Source(path, options, every).chunks())["row"].to_list()
+
+    assert rows(tmp_path) == [2, 3]
+    assert rows(tmp_path / "a.csv") == [0, 2]
+
+
 def test_copies_are_dropped_only_on_request_within_a_group_and_across_chunks():
     texts = ["Good", "other", "RT @a: good", "good", "GOOD", "RT @a: new"]
     frame = pl.DataFrame({"id": 1, "text": texts, "brand": list("aaabba")})
@@ -113,7 +137,7 @@ def test_reading_imports_nothing_heavy():
     ("name", "text", "read", "used"),
     [
         ("airline/Tweets.csv", None, 14_640, 14_640),
-        ("sanders/full-corpus.csv", None, 5_113, 5_113),
+        ("sanders/full-corpus.csv", None, 5_113, 5_109),
         ("sts_gold/sts_gold_tweet.csv", None, 2_034, 2_034),
         ("hcr/hcr-train.csv", None, 1_498, 839),
         ("semeval2016_stance/trainingdata-all-annotations.txt", None, 2_814, 2_814),

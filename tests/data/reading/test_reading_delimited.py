@@ -1,8 +1,10 @@
 """CSV, TSV and plain text as people save them."""
 
 import gzip
+import zipfile
 
 import pytest
+from xopen import xopen
 
 from sqdl.data.reading import PostReader, ReadOptions, read_table
 from sqdl.errors import SqdlError
@@ -71,7 +73,7 @@ def test_ragged_rows_are_counted(reader):
     assert posts.read().rows() == [(0, "a"), (1, "b"), (5, "e")]
     assert str(posts.tally) == (
         "6 rows read, 3 used, 3 skipped (more fields than the header: 1, repeated header: 1, "
-        "no text: 1); rows shorter than the header: 1"
+        "no text: 1); rows shorter than the header: 1; text from 'text'"
     )
 
 
@@ -99,16 +101,68 @@ def test_plain_text_has_one_post_per_line(reader):
 
 
 def test_the_encoding_is_judged_where_ascii_ends(reader):
-    posts = reader(("text\n" + "plain\n" * 50_000 + "a café “near” me\n").encode("cp1252"))
+    posts = reader(
+        ("text\n" + "the tram was on time\n" * 20_000 + "a café “near” me\n").encode("cp1252")
+    )
     assert texts(posts)[-1] == "a café “near” me"
     assert "decoded as cp1252" in str(posts.tally)
 
 
-def test_mixed_encodings_are_refused_with_the_cure(reader):
-    content = ("text\n" + "café\n" * 50_000).encode() + b"caf\xe9\n"
-    with pytest.raises(SqdlError, match="--encoding"):
-        reader(content).read()
-    assert texts(reader(content, encoding="latin-1"))[-1] == "café"
+@pytest.mark.parametrize("posts", [["Café “ok”", "très bien"], ["خدمة ممتازة 😍", "تأخير طويل"]])
+@pytest.mark.parametrize("rows_above", [0, 200_000])
+def test_utf8_with_half_a_character_gives_the_right_text_or_the_cause(reader, posts, rows_above):
+    lines = ["text", *["the tram is late again ✓"] * rows_above, *posts, "so sad 😡"]
+    content = "\n".join(lines).encode()[:-2] + b"\nthe last one\n"
+    try:
+        found = texts(reader(content))
+    except SqdlError as error:
+        assert "cut in half" in str(error) and "--encoding utf-8" in str(error)
+        cured = reader(content, encoding="utf-8")
+        found = texts(cured)
+        assert "posts with damaged characters: 1" in str(cured.tally)
+    assert found[-4:-2] == posts
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".bz2", ".xz", ".zst"])
+def test_compressed_files(tmp_path, suffix):
+    with xopen(path := tmp_path / f"posts.csv{suffix}", "w", threads=0) as file:
+        file.write(TABLE)
+    assert PostReader(path, ReadOptions(want_label=True)).read().rows() == POSTS
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(SqdlError, match="Cannot read"):
+        PostReader(path).read()
+
+
+def test_a_zip_archive_of_one_file(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "export.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("export/posts.csv", TABLE)
+        archive.writestr("__MACOSX/export/._posts.csv", "junk")
+    assert PostReader(path, ReadOptions(want_label=True)).read().rows() == POSTS
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("more.csv", TABLE)
+    with pytest.raises(SqdlError, match=r"holds 2 files.*Unpack"):
+        PostReader(path)
+
+
+def test_joined_files_keep_no_header_as_a_post(reader):
+    assert texts(reader('"text",id\na,1\n'.encode("utf-8-sig") * 2)) == ["a", "a"]
+
+
+@pytest.mark.parametrize(
+    ("extra", "count"),
+    [
+        ('Start Date,Response ID,Why?\n"{""Id"":1}","{""Id"":2}","{""Id"":""Q1""}"\n', 2),
+        ("Start Date,Response ID,How bad was it?\n", 1),
+        (",,Open-Ended Response\n", 1),
+        (",,a first answer with no date\n", 0),
+        ("unknown,unknown,a first answer\n", 0),
+    ],
+)
+def test_the_extra_header_rows_of_a_survey_are_not_posts(reader, extra, count):
+    rows = "".join(f"2024-03-0{n} 10:00,R_{n}x,the driver was kind {n}\n" for n in range(1, 6))
+    posts = reader("StartDate,ResponseId,Q1\n" + extra + rows)
+    assert posts.read().height == 5 + (not count)
+    assert posts.tally.skipped["extra header"] == count
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 
 import polars as pl
 import pytest
+from pyarrow.parquet import write_table
 
-from sqdl.data.reading import PostReader, ReadOptions, expand_paths, frames, records
+from sqdl.data.reading import PostReader, ReadOptions, expand_paths, records, workbooks
 from sqdl.errors import SqdlError
 
 FRAME = pl.DataFrame(
@@ -59,7 +60,7 @@ def test_pages_of_the_x_api(tmp_path):
     long = {"text": "cut…", "note_tweet": {"text": "whole"}, "public_metrics": {"retweet_count": 4}}
     first = {"data": [{"text": "a"}, long], "includes": {"tweets": [{"text": "quoted"}]}}
     posts = read_json(tmp_path, first, {"meta": {"result_count": 0}}, {"data": {"text": "b"}})
-    assert posts.rows() == [(0, "a", None), (1, "whole", 4), (2, "b", None)]
+    assert posts.rows() == [(0, "a", None), (1, "whole", 4), (3, "b", None)]
 
 
 @pytest.mark.parametrize(
@@ -75,6 +76,75 @@ def test_pages_of_the_x_api(tmp_path):
 )
 def test_layouts_of_json(tmp_path, document):
     assert read_json(tmp_path, document)["text"].to_list() == ["a", "b"]
+
+
+ONE, TWO = "The ferry left on time", "Nobody answers the phone here"
+
+
+def comments(key="text"):
+    return [{"id": n, key: text, "sent": "2024-03-14"} for n, text in enumerate([ONE, TWO])]
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"text": "About this very fine channel", "log": {"entries": comments()}},
+        {"status": "ok", "message": "Success", "content": comments("remark")},
+        {"chats": {"list": [{"name": "a", "messages": [post]} for post in comments()]}},
+        {"data": {"children": [{"kind": "t1", "data": post} for post in comments("body")]}},
+        {"data": comments(), "includes": {"tweets": comments()[::-1]}},
+        {"users": [{"id": 1, "bio": "I write about ferries"}], "rows": comments()},
+        {f"id{post['id']}": post for post in comments()},
+        {"acme": comments()[:1], "zeta": comments()[1:]},
+        [{"a": {"b": {"c": {"d": post}}}, "n": 1} for post in comments("textOriginal")],
+        [{"post": {"record": p}, "reply": {"root": {"record": {"text": "x"}}}} for p in comments()],
+        [{**post, "hashtags": [{"text": "sea"}] * 3} for post in comments("remark")],
+        [{**post, "text": [{"text": post["text"][:5]}, post["text"][5:]]} for post in comments()],
+        [{"sent": "2024-03-14", "content": {"runs": [{"text": text}]}} for text in (ONE, TWO)],
+    ],
+    ids=range(13),
+)
+def test_posts_are_found_at_any_depth(tmp_path, document):
+    assert read_json(tmp_path, document, want_time=True)["text"].to_list() == [ONE, TWO]
+
+
+@pytest.mark.parametrize("form", ["window.data.part0 = {0};", "{0}\n[]", "[]{0}"])
+def test_json_in_a_script_or_page_after_page(tmp_path, form):
+    path = tmp_path / ("posts.js" if "=" in form else "posts.json")
+    path.write_text(form.format(json.dumps(comments(), indent=1)))
+    assert PostReader(path).read()["text"].to_list() == [ONE, TWO]
+
+
+def test_one_of_two_lists_of_posts_is_read_on_request(tmp_path):
+    document = {"posts": [{"text": "We have a new timetable"}], "comments": comments()}
+    with pytest.raises(SqdlError, match=r"--text posts\.text or --text comments\.text"):
+        read_json(tmp_path, document)
+    assert read_json(tmp_path, document, text="comments.text")["text"].to_list() == [ONE, TWO]
+
+
+def test_replies_below_posts_are_named_in_the_tally(tmp_path):
+    threads = [{"text": f"Our news of week {n}", "replies": comments()} for n in (1, 2)]
+    assert read_json(tmp_path, threads, text="replies.text").height == 4
+    reader = PostReader(tmp_path / "posts.json")
+    assert reader.read().height == 2
+    assert "lists not read: replies" in str(reader.tally)
+
+
+def test_a_field_goes_by_its_last_name_where_only_one_has_it(tmp_path):
+    posts = [{"a": {"says": "hi", "id": 1}, "b": {"id": 2}}] * 2
+    assert read_json(tmp_path, posts, text="says")["text"].to_list() == ["hi", "hi"]
+    with pytest.raises(SqdlError, match=r"'a\.id', 'b\.id'"):
+        read_json(tmp_path, posts, text="says", by=("id",))
+
+
+def test_class_names_of_a_hugging_face_parquet_file(tmp_path):
+    table = pl.DataFrame({"text": "a", "label": [1, -1, 0]}).to_arrow()
+    about = {"info": {"features": {"label": {"names": ["bad", "good"], "_type": "ClassLabel"}}}}
+    table = table.replace_schema_metadata({"huggingface": json.dumps(about)})
+    write_table(table, tmp_path / "train.parquet")
+    reader = PostReader(tmp_path / "train.parquet", ReadOptions(want_label=True))
+    assert reader.read()["label"].to_list() == ["good", "bad"]
+    assert reader.tally.skipped == {"no label": 1}
 
 
 def test_nested_fields_have_dotted_names(tmp_path):
@@ -105,7 +175,7 @@ def test_the_sheet_with_posts_is_found_and_named(tmp_path):
 
 def test_formats_that_cannot_stream_have_a_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(records, "MAX_JSON_CHARS", 20)
-    monkeypatch.setattr(frames, "MAX_WORKBOOK_BYTES", 20)
+    monkeypatch.setattr(workbooks, "MAX_WORKBOOK_BYTES", 20)
     with pytest.raises(SqdlError, match="JSON Lines or Parquet"):
         read_json(tmp_path, ["post"] * 10)
     FRAME.write_excel(tmp_path / "book.xlsx")
@@ -118,3 +188,19 @@ def test_a_folder_gives_its_data_files(tmp_path):
         (tmp_path / name).touch()
     found = expand_paths([tmp_path, "other.csv"])
     assert [path.name for path in found] == ["a.CSV.gz", "b.parquet", "other.csv"]
+
+
+def test_what_sqdl_wrote_into_a_folder_is_not_posts(tmp_path, caplog):
+    (tmp_path / "run").mkdir()
+    files = {
+        "posts.csv": "text,label\na,b\n",
+        "check.csv": "row;brand;text;label;draw\n0;x;a;;1\n",
+        "all.jsonl": '{"row": 0, "text": "a", "predicted": "b", "p_b": 1}',
+        "out.csv": "class,n,share,low,high\nb,1,1,1,1\n",
+        "README.txt": "About these files",
+        "run/run.json": "{}",
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    assert expand_paths([tmp_path, tmp_path / "posts.csv"]) == [tmp_path / "posts.csv"]
+    assert "check.csv: it holds an audit sheet" in caplog.text

@@ -39,6 +39,17 @@ def read(times, **options):
         "2024/03/14 15:30",
         "14.03.2024 15:30",
         "3/14/24 3:30 PM",
+        "Mar 14, 2024 07:30 AM (PST)",
+        "Mar 14, 2024 11:30 AM Eastern Time",
+        "2024-03-14 11:30 ET",
+        "2024-03-15 02:30 AEDT",
+        "2024-03-14 07:30 PST-0800",
+        "2024-03-14 16:30 Europe/Paris",
+        "2024-03-14T16:30:00[Europe/Paris]",
+        "2024-03-14T16:30:00+01:00[Europe/Paris]",
+        "2024-03-14 21:00 (UTC+05:30)",
+        "2024-03-14 21:00 +0530 IST",
+        "3:30 PM · Mar 14, 2024",
         "45365.6458333",
         1710430200,
         1710430200.0,
@@ -50,16 +61,54 @@ def test_spellings_of_one_instant(time):
     assert read([time]) == ["2024-03-14 15:30+0000"]
 
 
+def test_a_zone_that_is_unknown_or_has_several_meanings_is_refused():
+    with pytest.raises(SqdlError, match="'XYZ', which is not one known"):
+        read(["2024-03-14 10:00 (XYZ)"])
+    with pytest.raises(SqdlError, match="--timezone Asia/Kolkata"):
+        read(["2024-03-14 10:00 IST"])
+    assert read(["2024-03-14 10:00 IST"], timezone="Asia/Kolkata") == ["2024-03-14 10:00+0530"]
+    assert read(["2024-03-14 10:00 CST"], timezone="Asia/Shanghai") == ["2024-03-14 10:00+0800"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "named"),
+    [
+        ({"Date": "14/03/2024", "Time": "3:30 PM"}, None),
+        ({"Date": "14/03/2024", "Time": "3:30 PM"}, "time"),
+        ({"Datum": "14.03.2024", "Uhrzeit": "15:30"}, None),
+        ({"date": "2024-03-14 00:00:00", "time": "1899-12-31 15:30:00"}, None),
+        ({"a": "2024-03-14", "wait": "00:05", "b": "15:30"}, "a+b"),
+        ({"date": "2024-03-14", "time": "17:30:00", "timezone": "+0200"}, None),
+        ({"date": "2024-03-14 15:30Z", "timezone": "Asia/Tokyo"}, None),
+        ({"Date (PST)": "2024-03-14 07:30"}, None),
+        ({"Date": "2024-03-14", "Time (GMT+1)": "16:30"}, None),
+        ({"posted_est": "45365.4375"}, None),
+        ({"user_created": "2010-01-01", "updated": "2025-01-01", "sent": 1710430200}, None),
+        ({"time": "12 minutes", "when": "2024-03-14 15:30", "id": 1500000000}, None),
+    ],
+)
+def test_a_time_spread_over_columns_and_headers(columns, named):
+    options = ReadOptions(want_time=True, time=named)
+    posts = PostReader([{"text": "a", **columns}], options).read()
+    assert written(posts["time"]) == ["2024-03-14 15:30+0000"]
+
+
+def test_two_likely_time_columns_are_not_guessed_between():
+    post = {"text": "a", "order_date": "2024-01-01", "reply_date": "2024-02-01"}
+    with pytest.raises(SqdlError, match="--time order_date"):
+        PostReader([post], ReadOptions(want_time=True))
+
+
 def test_midnight_noon_and_bare_dates():
     times = ["2024-03-14 12:05 AM", "2024-03-14 12:05 PM", "2024-03-14", "20240314"]
     assert [time[11:16] for time in read(times)] == ["00:05", "12:05", "00:00", "00:00"]
 
 
 def test_unreadable_times_are_counted():
-    bad = ["soon", "2024-02-30", "2024", "24-03-01", "2024-03-14 10:00 XYZ", "2024-03-14 25:00"]
+    bad = ["soon", "2024-02-30", "2024", "24-03-01", "2024-03-14 25:00"]
     posts = reader(["2024-03-14", "", *bad, "202403141530", "inf"])
     assert posts.read().height == 1
-    assert posts.tally.skipped == {"no time": 1, "unreadable time": 8}
+    assert posts.tally.skipped == {"no time": 1, "unreadable time": 7}
     assert "'soon'" in str(posts.tally)
 
 
@@ -93,14 +142,17 @@ def test_day_and_month_are_never_guessed():
         ("Europe/Paris", "2024-03-31 11:00Z", "6h", "2024-03-31 12:00+0200"),
         ("Europe/Paris", "2024-03-31 01:30Z", "2h", "2024-03-31 03:00+0200"),
         ("Europe/Paris", "2024-10-27 01:30Z", "1h", "2024-10-27 02:00+0100"),
-        ("Europe/Paris", "2024-10-27 01:30Z", "2h", "2024-10-27 02:00+0100"),
+        ("Europe/Paris", "2024-10-27 01:30Z", "2h", "2024-10-27 02:00+0200"),
         ("Europe/Paris", "2024-03-31 12:00Z", "1w", "2024-03-25 00:00+0100"),
         ("Europe/Paris", "2024-03-31 22:00Z", "Month", "2024-04-01 00:00+0200"),
         ("Europe/Paris", "2024-06-15 12:00Z", "3 months", "2024-04-01 00:00+0200"),
         ("Asia/Kolkata", "2024-06-15 12:00Z", "1h", "2024-06-15 17:00+0530"),
         ("Asia/Kolkata", "2024-06-15 12:29Z", "15min", "2024-06-15 17:45+0530"),
         ("America/Santiago", "2024-09-08 15:00Z", "1d", "2024-09-08 01:00-0300"),
-        ("America/Havana", "2024-11-03 15:00Z", "1d", "2024-11-03 00:00-0500"),
+        ("America/Havana", "2024-11-03 15:00Z", "1d", "2024-11-03 00:00-0400"),
+        ("America/Havana", "2024-11-03 04:30Z", "1d", "2024-11-03 00:00-0400"),
+        ("America/Havana", "2024-11-03 05:30Z", "6h", "2024-11-03 00:00-0400"),
+        ("America/Havana", "2024-03-10 15:00Z", "1d", "2024-03-10 01:00-0400"),
     ],
 )
 def test_periods_follow_the_local_calendar(zone, time, every, start):

@@ -30,15 +30,29 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", folded) or folded.strip()
 
 
-def match_column(columns: Sequence[str], name: str) -> str | None:
-    """The column that the user means by `name`."""
+def name_words(name: str) -> list[str]:
+    """`original` and `tweet` for `OriginalTweet`."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def name_rank(column: str, role: str) -> int | None:
+    """How usual a field's own name is for the role: 0 is best, and None is not at all."""
+    names, key = _NAMES[role].split(), name_key(column.rpartition(".")[2])
+    return names.index(key) if key in names else None
+
+
+def matching_columns(columns: Sequence[str], name: str) -> list[str]:
+    """The columns that the user may mean by `name`, which can be the end of a dotted name."""
     if name in columns:
-        return name
-    return next((column for column in columns if name_key(column) == name_key(name)), None)
+        return [name]
+    key, depth = name_key(name), name.count(".") + 1
+    if same := [column for column in columns if name_key(column) == key]:
+        return same[:1]
+    return [column for column in columns if name_key("".join(column.split(".")[-depth:])) == key]
 
 
 def find_column(columns: Sequence[str], role: str) -> str | None:
-    """The obvious column for `text`, `label`, `time`, `group` or `retweets`, if there is one."""
+    """The column whose name alone makes it the `text`, `label`, `time` or `retweets`."""
     by_key = {name_key(column): column for column in reversed(columns)}
     for name in _NAMES[role].split():
         if name in by_key:
@@ -52,7 +66,9 @@ def find_column(columns: Sequence[str], role: str) -> str | None:
 
 
 def text_column(columns: Sequence[str], named: str | None) -> str | None:
-    return match_column(columns, named) if named else find_column(columns, "text")
+    if named:
+        return next(iter(matching_columns(columns, named)), None)
+    return find_column(columns, "text")
 
 
 def distinct_names(cells: Iterable[str]) -> list[str]:

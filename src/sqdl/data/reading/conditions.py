@@ -35,7 +35,7 @@ class Condition:
         if not (match := _FORM.fullmatch(str(written).strip())):
             raise SqdlError(
                 f"'{written}' is not a condition. Give a column, one of = != > >= < <=, and a "
-                f"value, in quotes, as in {options.spell('where', repr('followers>100'))}."
+                f"value, in quotes, as in {options.spell('where', 'followers>100')}."
             )
         return cls(match[1], match[2], re.sub(r"""^(["'])(.*)\1$""", r"\2", match[3]))
 

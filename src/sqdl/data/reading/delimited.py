@@ -13,13 +13,11 @@ from itertools import chain, islice, zip_longest
 import polars as pl
 
 from sqdl.data.reading.columns import text_column
-from sqdl.data.reading.decoding import TextFile
+from sqdl.data.reading.decoding import MAX_LINE_CHARS, TextFile
 from sqdl.data.reading.header import SAMPLE_ROWS, Header, find_header
 from sqdl.data.reading.table import FAULT, SHORT, Table, batches, string_series
 
 _DELIMITERS = ",\t;|"
-# A quote that is still open after this many characters is taken as a stray one.
-_MAX_CELL_CHARS = 10_000_000
 
 Row = list[str]
 
@@ -32,27 +30,34 @@ class _Dialect:
 
     def rows(self, lines: Iterable[str]) -> Iterator[Row]:
         """Parse as CSV, but read a line on its own where its quotes are not CSV quoting."""
-        csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARS))
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARS))
         unread = iter(lines)
-        again: Iterator[str] = iter(())
         held: list[str] = []
 
-        def remembered() -> Iterator[str]:
+        def remembered(again: list[str]) -> Iterator[str]:
+            size = 0
             for line in chain(again, unread):
+                size = size + len(line) if held else len(line)
                 held.append(line)
+                if size > MAX_LINE_CHARS:  # a quote that is still open is a stray one
+                    raise csv.Error
                 yield line
 
+        again: list[str] = []
         while True:
             try:
-                for row in self._reader(remembered(), strict=True):
+                for row in self._reader(remembered(again), strict=True):
                     if len(held) > 1 and self._are_whole_rows(held):
                         raise csv.Error
                     held.clear()
                     yield row
                 return
             except csv.Error:
-                yield self._parse_alone(held[0].rstrip("\n"))
-                again = iter([*held[1:], *again])
+                # A quote opened by a line in between would fail at the same last line, so only
+                # that one is parsed again. Starting anew from each would take quadratic time.
+                again = held[1:][-1:]
+                yield self._parse_literally(held[0].rstrip("\n"))
+                yield from map(self._parse_alone, held[1:-1])
                 held.clear()
 
     def _reader(
@@ -72,11 +77,17 @@ class _Dialect:
         return self.delimiter == "\t" and tabs >= max(self.width - 1, 1)
 
     def _parse_alone(self, line: str) -> Row:
+        try:
+            return next(self._reader([line], strict=True))
+        except csv.Error:
+            return self._parse_literally(line.rstrip("\n"))
+
+    def _parse_literally(self, line: str) -> Row:
         literal = [
             cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
             for cell in line.split(self.delimiter)
         ]
-        if len(literal) > self.width > 1 and len(line) < _MAX_CELL_CHARS:
+        if len(literal) > self.width > 1:
             # Some delimiters are inside quoted cells whose own quotes are escaped or bare.
             lenient = next(self._reader([line], escape="\\"))
             if len(lenient) == self.width:
@@ -85,8 +96,7 @@ class _Dialect:
 
 
 def open_delimited(file: TextFile, text: str | None, may_be_plain: bool) -> Table:
-    with file.open() as stream:
-        lines = list(islice(stream, SAMPLE_ROWS))
+    lines = next(batches(islice(file.lines(), SAMPLE_ROWS), len))
     declared = lines[0].strip('"\n').removeprefix("sep=") if "sep=" in lines[0][:5] else ""
     if declared:
         lines[0] = "\n"
@@ -98,12 +108,13 @@ def open_delimited(file: TextFile, text: str | None, may_be_plain: bool) -> Tabl
     text_is_last = [text_column(header.columns, text)] == header.columns[-1:]
 
     def frames(wanted: list[str]) -> Iterator[pl.DataFrame]:
-        with file.open() as stream:
-            rows = islice(layout.dialect.rows(stream), header.first_data_row, None)
-            for batch in batches(row for row in rows if len(row) > 1 or "".join(row).strip()):
-                yield _frame(batch, layout, wanted, text_is_last)
+        rows = islice(layout.dialect.rows(file.lines()), header.first_data_row, None)
+        filled = (row for row in rows if len(row) > 1 or "".join(row).strip())
+        for batch in batches(filled, lambda row: len("".join(row)) + 8 * len(row)):
+            yield _frame(batch, layout, wanted, text_is_last)
 
-    return Table(header.columns, frames, file.notes + ([] if declared else header.notes))
+    notes = file.notes + ([] if declared else header.notes)
+    return Table(header.columns, frames, notes, may_lack_header=True)
 
 
 @dataclass(frozen=True)
@@ -181,8 +192,7 @@ def _frame(rows: list[Row], layout: _Layout, wanted: list[str], text_is_last: bo
 
 def _open_plain(file: TextFile) -> Table:
     def frames(wanted: list[str]) -> Iterator[pl.DataFrame]:
-        with file.open() as stream:
-            while lines := stream.readlines(1 << 20):
-                yield string_series("text", lines).str.strip_suffix("\n").to_frame()
+        for lines in batches(file.lines(), len):
+            yield string_series("text", lines).str.strip_suffix("\n").to_frame()
 
     return Table(["text"], frames, file.notes)

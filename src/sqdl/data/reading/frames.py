@@ -1,21 +1,21 @@
-"""Sources that are tables already: data frames, Parquet and workbooks."""
+"""Sources that are tables already: data frames and Parquet."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from sqdl.data.reading.columns import distinct_names
-from sqdl.data.reading.header import SAMPLE_ROWS, find_header
-from sqdl.data.reading.table import Table, string_series
+from sqdl.data.reading.table import BATCH_BYTES, BATCH_ROWS, Table, string_series
 from sqdl.errors import SqdlError
 
-MAX_WORKBOOK_BYTES = 200_000_000
 
-
-def open_polars(frame: pl.DataFrame, notes: list[str] | None = None) -> Table:
-    return Table(frame.columns, lambda wanted: iter([frame[wanted]]), notes or [])
+def open_polars(frame: pl.DataFrame) -> Table:
+    return Table(frame.columns, lambda wanted: iter([frame[wanted]]))
 
 
 def open_pandas(frame: Any) -> Table:
@@ -23,63 +23,60 @@ def open_pandas(frame: Any) -> Table:
         frame = frame.reset_index(allow_duplicates=True)
     names = distinct_names(map(str, frame.columns))
 
-    def convert(name: str) -> pl.Series:
+    def convert(name: str, rows: slice) -> pl.Series:
         # Not `pl.from_pandas`, which needs Arrow and refuses a column of mixed types.
-        column = frame.iloc[:, names.index(name)]
+        column = frame.iloc[rows, names.index(name)]
         cells = column.astype(object).where(column.notna(), None).tolist()
-        if column.dtype.kind in "biuf":
-            return pl.Series(name, cells)
+        if kind := {"b": pl.Boolean, "i": pl.Int64, "u": pl.UInt64, "f": pl.Float64}.get(
+            column.dtype.kind
+        ):
+            return pl.Series(name, cells, kind)
         return string_series(name, [None if cell is None else str(cell) for cell in cells])
 
-    return Table(names, lambda wanted: iter([pl.DataFrame([convert(name) for name in wanted])]))
-
-
-def open_parquet(path: Path) -> Table:
-    def unreadable(error: Exception) -> SqdlError:
-        return SqdlError(f"{path} is not a readable Parquet file: {error}")
-
     def frames(wanted: list[str]) -> Iterator[pl.DataFrame]:
-        try:
-            yield from scan.select(pl.nth([names.index(n) for n in wanted])).collect_batches()
-        except pl.exceptions.PolarsError as error:
-            raise unreadable(error) from None
+        for start, end in pairwise([0, BATCH_ROWS, None]):  # a sample needs only the first part
+            yield pl.DataFrame([convert(name, slice(start, end)) for name in wanted])
 
-    scan = pl.scan_parquet(path, glob=False)
-    try:
-        names = scan.collect_schema().names()
-    except pl.exceptions.PolarsError as error:
-        raise unreadable(error) from None
     return Table(names, frames)
 
 
-def open_workbook(path: Path, text: str | None) -> Table:
-    """The first sheet that has a column of posts, or else the first with any cells."""
-    import fastexcel
+def open_parquet(path: Path) -> Table:
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetFile
 
-    if path.stat().st_size > MAX_WORKBOOK_BYTES:
-        raise SqdlError(
-            f"{path} is a workbook of over {MAX_WORKBOOK_BYTES // 10**6} MB. "
-            "Save it as CSV or Parquet, which have no limit."
+    def unreadable(error: Exception) -> SqdlError:
+        return SqdlError(
+            f"{path} is not a readable Parquet file: {error} If it is compressed, unpack it."
         )
-    tables = []
+
+    def frames(wanted: list[str]) -> Iterator[pl.DataFrame]:
+        try:
+            with ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+                for batch in file.iter_batches(batch_rows, columns=wanted):
+                    yield pl.DataFrame(batch)[wanted]
+        except (pa.ArrowException, OSError) as error:
+            raise unreadable(error) from None
+
     try:
-        book = fastexcel.read_excel(path.read_bytes())
-        for name in book.sheet_names:
-            cells = book.load_sheet(name, header_row=None, dtypes="string").to_polars()
-            if cells.is_empty():
-                continue
-            header = find_header(cells.head(SAMPLE_ROWS).fill_null("").rows(), text)
-            cells.columns = header.columns
-            sheets = len(book.sheet_names)
-            notes = header.notes + ([f"only sheet '{name}' of {sheets}"] if sheets > 1 else [])
-            tables.append(open_polars(cells.slice(header.first_data_row), notes))
-            if header.names_text:
-                return tables[-1]
-    except fastexcel.FastExcelError as error:
-        raise SqdlError(
-            f"{path} is not a readable workbook ({str(error).splitlines()[0]}). "
-            "Unpack it if it is a zip archive, or remove its password."
-        ) from None
-    if not tables:
-        raise SqdlError(f"{path} is empty.")
-    return tables[0]
+        with ParquetFile(path) as file:
+            schema, groups = (
+                file.schema_arrow,
+                map(file.metadata.row_group, range(file.num_row_groups)),
+            )
+            row_bytes = max((g.total_byte_size // max(g.num_rows, 1) for g in groups), default=0)
+    except (pa.ArrowException, OSError) as error:
+        raise unreadable(error) from None
+    batch_rows = min(BATCH_BYTES // (row_bytes + 1) + 1, 4 * BATCH_ROWS)
+    return Table(schema.names, frames, class_names=_class_names(schema.metadata or {}))
+
+
+def _class_names(metadata: dict[bytes, bytes]) -> dict[str, list[str]]:
+    """Hugging Face stores labels as numbers, and their names beside the table."""
+    with suppress(KeyError, ValueError, TypeError, AttributeError):
+        features = json.loads(metadata[b"huggingface"])["info"]["features"]
+        return {
+            column: list(map(str, feature["names"]))
+            for column, feature in features.items()
+            if isinstance(feature, dict) and "names" in feature
+        }
+    return {}

@@ -1,12 +1,15 @@
 """Find the header among the first rows of a delimited file or a worksheet."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
-from sqdl.data.reading.columns import distinct_names, text_column
+from sqdl.data.reading.columns import distinct_names, name_words, text_column
 
 SAMPLE_ROWS = 100
+_MOST_EXTRA_HEADERS = 2
+_CODE = re.compile(r"\S*\d\S*|[\w ,./-]{6,20} \d{1,2}:\d\d.{0,20}")
 
 Row = Sequence[str]
 
@@ -40,8 +43,35 @@ def find_header(rows: Sequence[Row], text: str | None) -> Header:
         return Header(
             distinct_names([""] * max(widths, key=widths.count, default=0)), 0, names_text=False
         )
-    index = next(index for index, count in enumerate(filled) if 2 * count >= max(filled))
+    is_title = [max(filled) > 1 == n and bool(row[0]) for row, n in zip(rows, filled, strict=True)]
+    index = next(i for i, n in enumerate(filled) if 2 * n >= max(filled) and not is_title[i])
     return Header(distinct_names(rows[index]), index + 1, names_text=False)
+
+
+def count_extra_headers(sample: Mapping[str, Sequence[str]]) -> int:
+    """Survey tools put the questions' wording, and then their ids, in rows below the names."""
+    # Ids, dates and numbers show a header best, since it has words in their place.
+    coded = [
+        name
+        for name, cells in sample.items()
+        if (below := cells[_MOST_EXTRA_HEADERS:])
+        and sum(bool(_CODE.fullmatch(cell)) for cell in below) >= 0.9 * len(below)
+    ]
+    count = 0
+    for index, cells in enumerate(islice(zip(*sample.values(), strict=True), _MOST_EXTRA_HEADERS)):
+        row = dict(zip(sample, cells, strict=True))
+        if _all_json(cells) and not _all_json([column[-1] for column in sample.values()]):
+            count = index + 1
+        elif count == index and coded and not any(_CODE.fullmatch(row[name]) for name in coded):
+            worded = [name for name in coded if len(row[name]) > 4]  # longer than NULL or n/a
+            echoes = any(set(name_words(name)) & set(name_words(row[name])) for name in worded)
+            is_form = any(re.fullmatch(r"(?i)(open.ended )?response", cell) for cell in cells)
+            count += len({row[name] for name in worded}) > 1 or echoes or is_form
+    return count
+
+
+def _all_json(cells: Sequence[str]) -> bool:
+    return any(cells) and all(cell.startswith(('{"', "{'")) for cell in cells if cell)
 
 
 def _only_titles(filled_above: list[int], filled: int) -> bool:

@@ -1,44 +1,67 @@
 """Treat the spellings of one label as one, and rename or drop labels."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from sqdl.data.reading.options import ReadOptions
 from sqdl.errors import SqdlError, suggest
 
 
+def spelling_key(name: pl.Expr) -> pl.Expr:
+    """Equal for names that differ only by case, spacing or Unicode form."""
+    visible = name.str.normalize("NFKC").str.replace_all(r"[\u200b\u200e\u200f\ufeff]", "")
+    folded = visible.str.to_uppercase().str.to_lowercase()  # in two steps, ß meets SS
+    return folded.str.replace_all(r"\s+", " ").str.strip_chars()
+
+
 def label_key(label: pl.Expr) -> pl.Expr:
-    """Equal for labels that differ only by case or spacing, and for `1`, `+1` and `1.0`."""
-    folded = label.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
-    number = folded.str.strip_chars().str.replace("−", "-").cast(pl.Float64, strict=False)
+    """Equal for the spellings of one label, and for `1`, `+1`, `1.0` and `1,0`."""
+    folded = spelling_key(label)
+    plain = folded.str.replace("−", "-").str.replace(r",([0-9]{1,2})$", ".$1")
+    number = plain.cast(pl.Float64, strict=False)
     exact = pl.when(number.abs() < 2**53).then(number)  # a float would merge long ids
-    return pl.coalesce(exact.cast(pl.String), folded.str.strip_chars())
+    return pl.coalesce(exact.cast(pl.String), folded)
 
 
-def merge_spellings(labels: pl.Series) -> pl.Series:
-    """Each label in its commonest spelling; the first seen wins a tie."""
+def label_keys(labels: Iterable[str]) -> list[str]:
+    return (
+        pl.select(label_key(pl.lit(pl.Series(list(labels), dtype=pl.String)))).to_series().to_list()
+    )
+
+
+def merge_spellings(labels: pl.Series, counts: pl.Series | None = None) -> pl.Series:
+    """Each label in its commonest spelling among the rows that count; the first wins a tie."""
     label = pl.col("label")
-    counted = labels.to_frame("label").group_by(label, maintain_order=True).len()
-    names = counted.select(label, name=label.get(pl.col("len").arg_max()).over(label_key(label)))
+    frame = pl.DataFrame({"label": labels, "n": True if counts is None else counts})
+    counted = frame.group_by(label, maintain_order=True).sum()
+    names = counted.select(label, name=label.get(pl.col("n").arg_max()).over(label_key(label)))
     return labels.replace(names["label"], names["name"])
 
 
 class Renamer:
     """Applies `ReadOptions.labels` chunk by chunk, and remembers which labels it met."""
 
-    def __init__(self, options: ReadOptions) -> None:
+    def __init__(self, options: ReadOptions, class_names: list[str] | None = None) -> None:
+        self._class_names = class_names or []
         self._option = options.spell("labels").rstrip("=")
         # YAML gives numbers where the file has `0` and `4`.
         self._old = [str(old) for old in options.labels]
         self._new = [None if new is None else str(new) for new in options.labels.values()]
-        self._keys = pl.select(label_key(pl.lit(pl.Series(self._old, dtype=pl.String)))).to_series()
-        if self._keys.is_duplicated().any():
+        self._keys = label_keys(self._old)
+        if len(set(self._keys)) < len(self._keys):
             raise SqdlError(f"{self._option} names one label twice: {', '.join(self._old)}.")
         self._met: dict[str, str] = {}
+
+    def named(self, labels: pl.Series) -> pl.Series:
+        """Class numbers by the names that the file gives them, where -1 stands for no label."""
+        names = {str(number): name for number, name in enumerate(self._class_names)}
+        return labels.replace({**names, "-1": None}) if names else labels
 
     def rename(self, labels: pl.Series) -> pl.Series:
         """The new labels; null for a dropped one."""
         spellings = labels.drop_nulls().unique(maintain_order=True)
-        keys = pl.select(label_key(pl.lit(spellings))).to_series()
+        keys = label_keys(spellings)
         self._met.update(zip(keys, spellings, strict=True))
         new_by_key = dict(zip(self._keys, self._new, strict=True))
         new = [new_by_key.get(key, old) for key, old in zip(keys, spellings, strict=True)]

@@ -1,7 +1,9 @@
 """What the user says about an input."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -34,8 +36,9 @@ class ReadOptions:
         if self.date_order is not None:
             require_choice(self.spell("date_order").rstrip("="), self.date_order, ("dmy", "mdy"))
         try:
+            ZoneInfo(self.timezone)
             pl.select(pl.datetime(2000, 1, 1).dt.convert_time_zone(self.timezone))
-        except (pl.exceptions.PolarsError, TypeError):
+        except (pl.exceptions.PolarsError, KeyError, OSError, TypeError, ValueError):
             raise SqdlError(
                 f"'{self.timezone}' is not a time zone. "
                 f"Give an IANA name, such as {self.spell('timezone', 'Europe/Paris')}."
@@ -43,6 +46,9 @@ class ReadOptions:
 
     def spell(self, option: str, value: str = "") -> str:
         """An option as this user would type it."""
+        if self.option_style == "{}=":
+            return f"{option}={value!r}" if value else f"{option}="
+        value = shlex.quote(value) if value else ""
         if self.option_style.startswith("--"):
             return f"{self.option_style.format(option.replace('_', '-'))} {value}".rstrip()
         if option == "by" and self.option_style.startswith("data."):

@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from sqdl.data.reading.zones import localised
 from sqdl.errors import SqdlError
 
 _UNITS = {
@@ -30,4 +31,16 @@ def period_start(time: pl.Expr, every: str) -> pl.Expr:
             f"'{every}' is not a period. Give minutes, hours, days, weeks or months, "
             "as in 15min, 1h, 6h, 1d, 1w, 1mo or 3mo."
         )
-    return time.dt.truncate(f"{match[1] or 1}{_UNITS[match[2]]}")
+    count, unit = int(match[1] or 1), _UNITS[match[2]]
+
+    def starts(times: pl.Series) -> pl.Series:
+        zone, time = getattr(times.dtype, "time_zone", None), pl.first()
+        wall = time.dt.replace_time_zone(None)
+        start = wall.dt.truncate(f"{count}{unit}")
+        if (unit == "m" and 60 % count == 0) or (count, unit) == (1, "h"):
+            start = time - (wall - start)  # an hour that clocks repeat is two periods
+        elif zone:
+            start = localised(start, zone)
+        return times.to_frame().select(start).to_series()
+
+    return time.map_batches(starts, pl.self_dtype(), is_elementwise=True)

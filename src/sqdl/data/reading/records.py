@@ -1,117 +1,133 @@
 """JSON, JSON Lines and lists of dicts, among them responses of the X API."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 import polars as pl
 
-from sqdl.data.reading.columns import distinct_names, text_column
-from sqdl.data.reading.decoding import TextFile
+from sqdl.data.reading import nesting
+from sqdl.data.reading.columns import matching_columns
+from sqdl.data.reading.decoding import MAX_LINE_CHARS, TextFile
+from sqdl.data.reading.nesting import Record
+from sqdl.data.reading.options import ReadOptions
 from sqdl.data.reading.table import FAULT, Table, batches, string_series
 from sqdl.errors import SqdlError
 
 MAX_JSON_CHARS = 256_000_000
 _RECORDS_THAT_NAME_COLUMNS = 10_000
-
-Record = dict[Any, Any]
+_ASSIGNMENT = r"\s*(?:(?:var |let |const )?[\w$.]+\s*=\s*)?"  # a script that holds only data
+JSON_START = re.compile(rf'{_ASSIGNMENT}(\[\s*)*\{{\s*"')
 
 _INVALID = {FAULT: "not valid JSON"}
 
 # Numbers stay as written: they become strings anyway, and a long id keeps its digits.
-_decode = json.JSONDecoder(
+_decoder = json.JSONDecoder(
     parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
-).decode
+)
+
+Batches = Callable[[], Iterable[list[Record]]]
 
 
-def open_json(file: TextFile, text: str | None) -> Table:
-    with file.open() as stream:
-        lines = filter(str.strip, iter(lambda: stream.readline(MAX_JSON_CHARS + 1), ""))
-        first, second = next(lines), next(lines, "")
-        if second and _line_value(first) is not _INVALID:
-            return open_records(lambda: _posts(_line_values(file), text), file.notes)
-    with file.open() as stream:
-        document = stream.read(MAX_JSON_CHARS + 1)
-    if len(document) > MAX_JSON_CHARS:
-        raise SqdlError(
-            f"{file.path} is one JSON document of over {MAX_JSON_CHARS:,} characters. "
-            "Save it as JSON Lines or Parquet, which have no limit."
-        )
-    try:
-        value = _decode(document)
-    except (ValueError, RecursionError) as error:
-        raise SqdlError(f"{file.path} is not valid JSON: {error}.") from None
-    return open_records(
-        lambda: _posts(value if isinstance(value, list) else [value], text), file.notes
+def open_json(file: TextFile, options: ReadOptions) -> Table:
+    if _has_a_value_per_line(file):
+
+        def outer() -> Iterator[list[Record]]:
+            for lines in batches(filter(str.strip, file.lines()), len):
+                yield _records(map(_line_value, lines))
+
+    else:
+        records = _records(_document_values(file))
+
+        def outer() -> Iterator[list[Record]]:
+            return batches(records)
+
+    first = [record for record in next(outer(), []) if record is not _INVALID]
+    route = nesting.find_route(first, options)
+    if options.text and not route.standing:  # a misspelt name: find the columns to suggest
+        route = nesting.find_route(first, replace(options, text=None))
+    notes = [f"lists not read: {', '.join(route.passed_over)}"] if route.passed_over else []
+    return _table(
+        lambda: chain.from_iterable(
+            batches(map(_with_whole_text, route.follow(b))) for b in outer()
+        ),
+        options.text,
+        file.notes + notes,
+        holders=[str(key) for step in route.steps for key in step],
     )
 
 
-def open_list(items: Iterable[Any]) -> Table:
-    return open_records(lambda: map(_record, items), [])
+def open_list(items: Iterable[Any], text: str | None) -> Table:
+    return _table(lambda: batches(map(nesting.as_record, items)), text, [], holders=[])
 
 
-def open_records(records: Callable[[], Iterable[Record]], notes: list[str]) -> Table:
-    paths: dict[tuple[Any, ...], None] = {}
-    for record in islice(records(), _RECORDS_THAT_NAME_COLUMNS):
-        paths.update(dict.fromkeys(_paths(record)))
+def _table(posts: Batches, text: str | None, notes: list[str], holders: list[str]) -> Table:
+    paths = nesting.field_paths(islice(chain.from_iterable(posts()), _RECORDS_THAT_NAME_COLUMNS))
     columns = {".".join(map(str, path)): path for path in paths if path != (FAULT,)}
+    in_full = {".".join([*holders, name]): name for name in columns}
+    if text and not matching_columns(list(columns), text):  # named with the list that holds it
+        for name in matching_columns(list(in_full), text)[:1]:
+            columns[text] = columns.pop(in_full[name])
+    asked = matching_columns(list(columns), text) if text else []
+    texts = {name for name, path in columns.items() if nesting.may_come_in_pieces(path)}
+
+    def cells(records: list[Record], name: str) -> pl.Series:
+        values: list[Any] = records
+        for key in columns.get(name, (name,)):
+            values = [value.get(key) if isinstance(value, dict) else None for value in values]
+        is_text = name in texts or name in asked
+        texts_only = [v if type(v) is str else nesting.as_cell(v, is_text) for v in values]
+        return string_series(name, texts_only)
 
     def frames(wanted: list[str]) -> Iterator[pl.DataFrame]:
-        for batch in batches(records()):
-            yield pl.DataFrame(
-                string_series(name, _cells(batch, columns.get(name, (name,))))
-                for name in [*wanted, FAULT]
-            )
+        for batch in posts():
+            yield pl.DataFrame(cells(batch, name) for name in [*wanted, FAULT])
 
     return Table(list(columns), frames, notes)
 
 
-def _line_values(file: TextFile) -> Iterator[Any]:
+def _has_a_value_per_line(file: TextFile) -> bool:
     with file.open() as stream:
-        yield from map(_line_value, filter(str.strip, stream))
+        lines = filter(str.strip, iter(lambda: stream.readline(MAX_LINE_CHARS), ""))
+        first, second = next(lines), next(lines, "")
+    if not second or not first.endswith("\n"):
+        return False
+    is_cut = not first.rstrip().endswith(("{", "[", ",")) and _line_value(second) is not _INVALID
+    return is_cut or _line_value(first) is not _INVALID
+
+
+def _document_values(file: TextFile) -> Iterator[Any]:
+    """Usually one value, but saved pages may follow each other."""
+    with file.open() as stream:
+        blocks = iter(lambda: stream.read(1 << 20), "")
+        if sum(map(len, islice(blocks, (MAX_JSON_CHARS >> 20) + 1))) > MAX_JSON_CHARS:
+            raise SqdlError(
+                f"{file.path} is one JSON document of over {MAX_JSON_CHARS:,} characters. "
+                "Save it as JSON Lines or Parquet, which have no limit."
+            )
+    with file.open() as stream:
+        document = stream.read()
+    gap, end = re.compile(rf"[\s;\ufeff]*{_ASSIGNMENT}"), 0
+    while (between := gap.match(document, end)) and between.end() < len(document):
+        try:
+            value, end = _decoder.raw_decode(document, between.end())
+        except (ValueError, RecursionError) as error:
+            raise SqdlError(f"{file.path} is not valid JSON: {error}. Export it again.") from None
+        yield value
 
 
 def _line_value(line: str) -> Any:
     try:
-        return _decode(line)
+        return _decoder.decode(line)
     except (ValueError, RecursionError):
         return _INVALID
 
 
-def _posts(values: Iterable[Any], text: str | None) -> Iterator[Record]:
-    """The posts in JSON values: each value itself, or what it wraps."""
-    for value in values:
-        if not isinstance(value, dict):
-            is_page = isinstance(value, list) and all(isinstance(item, dict) for item in value)
-            yield from _posts(value, text) if is_page else [_record(value)]
-        elif isinstance(value.get(text or "text"), str) or (inner := _unwrap(value, text)) is None:
-            yield _with_whole_text(value)
-        else:
-            yield from _posts(inner if isinstance(inner, list) else [inner], text)
-
-
-def _unwrap(value: Record, text: str | None) -> Any:
-    """The content of a page of results or of a table stored by column; None for a post."""
-    nested = {key: item for key, item in value.items() if isinstance(item, list | dict)}
-    if not nested:
-        return None
-    if "columns" in nested and "data" in nested:  # pandas' `split`
-        return [dict(zip(value["columns"], row, strict=False)) for row in value["data"]]
-    for key in ("data", "statuses", "tweets", "tweet", "posts", "results", "items", "records"):
-        if key in nested and not text_column([k for k in value if k not in nested], text):
-            return nested[key]
-    if isinstance(meta := value.get("meta"), dict) and meta.get("result_count") == "0":
-        return []
-    columns = [list(item.values()) if isinstance(item, dict) else item for item in nested.values()]
-    if len(nested) == len(value) and len(set(map(len, columns))) == 1:
-        if len(value) == 1 and any(isinstance(cell, dict) for cell in columns[0]):
-            return columns[0]
-        if text_column(list(value), text) or all(
-            isinstance(item, list) or all(map(str.isdigit, item)) for item in nested.values()
-        ):
-            return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
-    return None
+def _records(values: Iterable[Any]) -> list[Record]:
+    return [record for value in values for record in nesting.records_in(value)]
 
 
 def _with_whole_text(post: Record) -> Record:
@@ -120,32 +136,3 @@ def _with_whole_text(post: Record) -> Record:
         if isinstance(long_form := post.get(holder), dict) and long_form.get(key):
             return {**post, "full_text" if "full_text" in post else "text": long_form[key]}
     return post
-
-
-def _record(item: Any) -> Record:
-    if isinstance(item, list | tuple):
-        return dict(zip(distinct_names([""] * len(item)), item, strict=True))
-    return item if isinstance(item, dict) else {"text": item}
-
-
-def _paths(record: Record, above: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:
-    for key, value in record.items():
-        if isinstance(value, dict) and len(above) < 2:
-            yield from _paths(value, (*above, key))
-        else:
-            yield (*above, key)
-
-
-def _cells(records: list[Record], path: tuple[Any, ...]) -> list[str | None]:
-    cells: list[Any] = records
-    for key in path:
-        cells = [cell.get(key) if isinstance(cell, dict) else None for cell in cells]
-    return [cell if cell is None or isinstance(cell, str) else _spell(cell) for cell in cells]
-
-
-def _spell(value: object) -> str | None:
-    if isinstance(value, list | dict | bool):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    if isinstance(value, float):
-        return None if value != value else str(value).removesuffix(".0")
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

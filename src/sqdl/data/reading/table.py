@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import TypeVar
 
 import polars as pl
@@ -16,7 +15,9 @@ FAULT = "\0fault"
 SHORT = "\0short"
 
 # Python objects are handed to Polars in small batches, before the garbage collector sees them.
-_BATCH_ROWS = 500
+BATCH_ROWS = 500
+# Long posts make for fewer rows at a time, not for more memory.
+BATCH_BYTES, _CHUNK_BYTES = 1 << 22, 1 << 25
 
 Item = TypeVar("Item")
 WholeColumn = Callable[[], Iterable[pl.Series]]  # a new pass over one column, as trimmed text
@@ -27,25 +28,36 @@ class Table:
     columns: list[str]
     frames: Callable[[list[str]], Iterator[pl.DataFrame]]  # a new pass over the named columns
     notes: list[str] = field(default_factory=list)
+    may_lack_header: bool = False  # its names are only the cells of its first row
+    class_names: dict[str, list[str]] = field(default_factory=dict)  # of numbered labels
 
 
-def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, _BATCH_ROWS)):
+def batches(
+    items: Iterable[Item], size: Callable[[Item], int] = lambda _: 0
+) -> Iterator[list[Item]]:
+    batch, total = [], 0
+    for item in items:
+        batch.append(item)
+        total += size(item)
+        if len(batch) == BATCH_ROWS or total > BATCH_BYTES:
+            yield batch
+            batch, total = [], 0
+    if batch:
         yield batch
 
 
 def rechunk(frames: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
-    """The same rows in frames of exactly `rows`, but for the last."""
+    """The same rows in frames of `rows`, but for the last and those with very long cells."""
     held: list[pl.DataFrame] = []
-    height = 0
+    height, size = 0, 0.0
     for frame in frames:
         held.append(frame)
-        height += frame.height
-        while height >= rows:
+        height, size = height + frame.height, size + frame.estimated_size()
+        while height >= rows or (height and size > _CHUNK_BYTES):
             joined = pl.concat(held, how="diagonal")
             yield joined.head(rows).rechunk()
-            held, height = [joined.slice(rows)], height - rows
+            held = [joined.slice(rows)] if height > rows else []
+            height, size = max(height - rows, 0), 0
     if height:
         yield pl.concat(held, how="diagonal", rechunk=True)
 

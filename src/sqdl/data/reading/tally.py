@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+import polars as pl
+
 
 @dataclass
 class Tally:
@@ -12,13 +14,27 @@ class Tally:
     used: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     truncated: int = 0
+    damaged: int = 0  # posts with a character that could not be decoded
     short: int = 0  # rows that end before the header does
     weightless: int = 0  # posts with an empty weight
+    respelt: int = 0  # group values taken as another spelling of a group
+    respelt_example: str = ""
+    columns: dict[str, list[str]] = field(default_factory=dict)  # behind text, label and time
     notes: list[str] = field(default_factory=list)  # what the reader decided on its own
 
-    def restart(self, notes: list[str]) -> None:
-        self.read = self.used = self.truncated = self.short = self.weightless = 0
-        self.skipped, self.notes = Counter(), list(notes)
+    def restart(self, notes: list[str], columns: dict[str, list[str]]) -> None:
+        vars(self).update(vars(Tally(notes=list(notes), columns=columns)))
+
+    def count_used(self, texts: pl.Series, was_cut: pl.Series) -> None:
+        self.used += texts.len()
+        self.truncated += int(was_cut.sum())
+        self.damaged += int(texts.str.contains("\ufffd", literal=True).sum())
+
+    def count_respelt(self, written: pl.Series, groups: pl.Series) -> None:
+        if (rows := (written != groups).arg_true()).len():
+            self.respelt += rows.len()
+            example = f"{written[rows[0]][:40]!r} is {groups[rows[0]][:40]!r}"
+            self.respelt_example = self.respelt_example or example
 
     def __str__(self) -> str:
         line = f"{self.read:,} {'row' if self.read == 1 else 'rows'} read, {self.used:,} used"
@@ -27,9 +43,14 @@ class Tally:
             line += f", {self.skipped.total():,} skipped ({reasons})"
         counts = {
             "long posts cut": self.truncated,
+            "posts with damaged characters": self.damaged,
             "rows shorter than the header": self.short,
             "empty weights taken as 0": self.weightless,
+            f"group values merged by spelling ({self.respelt_example})": self.respelt,
         }
-        return "; ".join(
-            [line, *(f"{what}: {n:,}" for what, n in counts.items() if n), *self.notes]
+        origins = ", ".join(
+            f"{role} from {' and '.join(repr(name[:60]) for name in names)}"
+            for role, names in self.columns.items()
         )
+        parts = [line, *(f"{what}: {n:,}" for what, n in counts.items() if n), origins]
+        return "; ".join(filter(None, [*parts, *self.notes]))

@@ -6,24 +6,26 @@ import polars as pl
 
 from sqdl.data.reading.options import ReadOptions
 from sqdl.data.reading.table import WholeColumn
+from sqdl.data.reading.zones import localised, resolve_zone
 from sqdl.errors import SqdlError
 
 _SECOND = 1_000_000
 _DAY = 86_400 * _SECOND
 _SPREADSHEET_DAY_OF_1970 = 25_569
-_ZONE_HOURS = {
-    **{"": 0, "Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "JST": 9},
-    **{"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
-}
 
 # Any time is a date, around or before an optional clock and zone. Taking the clock out leaves
 # few distinct dates, so many date formats can be tried at little cost.
 _PARTS = (
     r"^(?<date>[^:]*?)(?:[ T](?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])"
-    r"(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))? ?(?:(?<half>[AP])\.?M\.?)?"
-    r" ?(?<zone>[A-Z]*) ?(?:(?<zone_hour>[+-][0-9]{1,2}):?(?<zone_minute>[0-9]{2})?)?"
-    r"(?<year> [0-9]{4})?(?: ?[(\[].*| UTC)?)?$"
+    r"(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))? ?(?:(?<half>[AP])\.?M\b\.?)?"
+    r" ?(?<zone>[A-Z][A-Z_/ ]*?)?? ?(?<offset>[+-][0-9]{1,2}(?::?[0-9]{2})?)?"
+    r"(?<year> [0-9]{4})?(?: ?[(\[](?<aside>.*)[)\]]| [A-Z]{3,4})??)?$"
 )
+_UNUSUAL_CLOCKS = {
+    r"^([0-9]{1,2}:[0-9:]+(?: ?[AP]M)?)[ ,·-]+(.*[0-9]{4}.*)$": "$2 $1",  # before the date
+    r" ([0-9]{1,2}) ?([AP]M)\b": " $1:00 $2",
+    r" UHR$": "",
+}
 _WEEKDAY = r"^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*"
 # A two-digit year after dashes is left out: `24-03-01` may well start with the year.
 _DAY_AND_MONTH = r"^\s*([0-9]{1,2})(?:[/.] ?([0-9]{1,2})[/.] ?[0-9]{2}|-([0-9]{1,2})-[0-9]{4})"
@@ -37,11 +39,19 @@ class TimeParser:
     def __init__(self, options: ReadOptions, whole_column: WholeColumn) -> None:
         self._options, self._whole_column = options, whole_column
         self._date_order = options.date_order
+        self._doubt: SqdlError | None = None
 
-    def __call__(self, times: pl.Series) -> pl.Series:
+    def __call__(self, times: pl.Series, zones: pl.Series | None = None) -> pl.Series:
+        """`zones` are for the times that state none. Null stands for what cannot be read."""
         if self._date_order is None and times.str.contains(_DAY_AND_MONTH).any():
-            self._date_order = find_date_order(self._whole_column(), self._options)
-        return parse_times(times, self._options.timezone, self._date_order)
+            if self._doubt:  # another pass over the column would not settle it either
+                raise self._doubt
+            try:
+                self._date_order = find_date_order(self._whole_column(), self._options)
+            except SqdlError as doubt:
+                self._doubt = doubt
+                raise
+        return _parse(times, zones, self._options, self._date_order)
 
 
 def find_date_order(chunks: Iterable[pl.Series], options: ReadOptions) -> str:
@@ -71,30 +81,36 @@ def find_date_order(chunks: Iterable[pl.Series], options: ReadOptions) -> str:
     return "mdy" if "mdy" in examples else "dmy"
 
 
-def parse_times(times: pl.Series, timezone: str, date_order: str | None) -> pl.Series:
-    """Times in `timezone`, with null for what cannot be read."""
+def _parse(
+    times: pl.Series, zones: pl.Series | None, options: ReadOptions, date_order: str | None
+) -> pl.Series:
     tidy = times.str.to_uppercase().str.replace_all(r"\s{2,}|[\s&&[^ ]]", " ")
+    for pattern, usual in _UNUSUAL_CLOCKS.items():
+        tidy = tidy.str.replace(pattern, usual)
     parts = tidy.str.extract_groups(_PARTS).struct.unnest()
-    written = parts["date"] + parts["year"].fill_null("")
     parts = parts.with_columns(
-        date=_dates(written, date_order),
+        date=_dates(parts["date"] + parts["year"].fill_null(""), date_order),
         number=times.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False),
+        elsewhere=pl.lit(zones, pl.String),
     )
-    wall, offset = _wall_clock(), _zone_offset()
-    stated = (pl.col("zone").fill_null("") != "") | pl.col("zone_hour").is_not_null()
-    instant = pl.coalesce(pl.when(stated).then(wall - offset), _epoch())
-    local = pl.coalesce(pl.when(~stated).then(wall), _spreadsheet_day()).cast(pl.Datetime("us"))
-    return parts.select(
-        time=pl.coalesce(
-            instant.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(timezone),
-            _in_zone(local, timezone),
-            _in_zone(local + pl.duration(hours=1), timezone),  # the hour that clocks skip
-        )
-    ).to_series()
+    wall = pl.coalesce(_wall_clock(), _spreadsheet_day()).cast(pl.Datetime("us"))
+    # A bare date names a day of the user's calendar, in whatever zone.
+    has_clock = pl.col("hour").is_not_null() | (pl.col("number") % 1 > 0)
+    zone = pl.when(wall.is_not_null() & has_clock).then(
+        pl.coalesce("offset", "zone", "aside", "elsewhere")
+    )
+    parts = parts.select(wall=wall, zone=zone.fill_null(""), epoch=_epoch()).with_row_index()
+    if parts.is_empty():
+        return pl.Series("time", [], pl.Datetime("us", options.timezone))
 
+    def instants(part: pl.DataFrame) -> pl.DataFrame:
+        written = part["zone"][0]
+        zone = resolve_zone(written, options) if written else options.timezone
+        both = pl.col("epoch").cast(pl.Datetime("us", "UTC")), localised(pl.col("wall"), zone)
+        time = pl.coalesce(one.dt.convert_time_zone(options.timezone) for one in both)
+        return part.select("index", time=time)
 
-def _in_zone(local: pl.Expr, timezone: str) -> pl.Expr:
-    return local.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null")
+    return pl.concat(map(instants, parts.partition_by("zone"))).sort("index")["time"]
 
 
 def _dates(written: pl.Series, date_order: str | None) -> pl.Series:
@@ -121,21 +137,13 @@ def _dates(written: pl.Series, date_order: str | None) -> pl.Series:
 def _wall_clock() -> pl.Expr:
     """Microseconds from 1970 to the date and clock as written."""
     hour, minute, second = (
-        pl.col(part).cast(pl.Float64).fill_null(0) for part in ("hour", "minute", "second")
+        pl.col(part).str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
+        for part in ("hour", "minute", "second")
     )
     afternoon = 12 * (pl.col("half") == "P").cast(pl.Int8)
     seconds = (hour % 12 + afternoon).fill_null(hour) * 3600 + minute * 60 + second
     clock = pl.when(hour <= 24).then((seconds * _SECOND).round().cast(pl.Int64))
     return pl.col("date").cast(pl.Int64) * _DAY + clock
-
-
-def _zone_offset() -> pl.Expr:
-    """Microseconds ahead of UTC; null for an unknown abbreviation."""
-    named = pl.col("zone").replace_strict(_ZONE_HOURS, default=None, return_dtype=pl.Int64) * 60
-    hours, minutes = pl.col("zone_hour"), pl.col("zone_minute").cast(pl.Int64).fill_null(0)
-    sign = pl.when(hours.str.starts_with("-")).then(-1).otherwise(1)
-    numeric = sign * (hours.cast(pl.Int64).abs() * 60 + minutes)
-    return (named + numeric.fill_null(0)) * 60 * _SECOND
 
 
 def _epoch() -> pl.Expr:

@@ -1,0 +1,151 @@
+"""Judge from names and first rows which columns hold the posts and their times."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sqdl.data.reading.columns import find_column, name_rank, name_words
+
+Sample = Mapping[str, Sequence[str]]  # the first cells of each column, "" where empty
+
+_TEXT_WORDS = re.compile(
+    "(?!context).*text[eo]?|tweet|content|body|message|msg|post|review|comment|sentence|caption"
+    "|answer|response|feedback|verbatim|kommentar|commentaire|comentario|текст|نص"
+)
+_HEADING_WORDS = {"title", "headline", "subject", "summary", "question"}
+_DETAIL_WORDS = {"id", "url", "link", "name", "type", "location", "source", "tags", "hashtags"}
+_OTHER_POSTS = {"quoted", "retweeted", "parent", "referenced", "reblog", "embed"}
+_PEOPLE = {"user", "author", "account", "owner", "profile", "bio"}
+_TIME_WORDS = {"date", "time", "timestamp", "datetime", "unixtime", "epoch", "at", "ts", "utc"}
+_WRITTEN_WORDS = {"created", "create", "creation", "published", "posted", "sent", "recorded"}
+_LATER_WORDS = {"updated", "edited", "modified", "retrieved", "scraped", "collected", "indexed"}
+
+_WORD = re.compile(r"(?<!\S)[^\w\s@]*[^\W\d_]++(?![\w@]|[.:/-]+\S*[\d/])")
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{2}")  # about a word's worth
+_DATE = re.compile(
+    r"(?i)(?:[a-z]{3,9},? )?(?:\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{2,4}"
+    r"|\d{1,2}\w{0,2}[ -][a-z]{3,9}\.?[ ,-]+\d{2}|[a-z]{3,9}\.? \d{1,2}\w{0,2},? \d{2}).{0,60}"
+)
+_TIME_NUMBER = re.compile(r"(?:\d{5}|\d{8,19})(?:[.,]\d+)?")
+_CLOCK = re.compile(r"(?i)(?:1899-12-3\d[ T])?\d{1,2}:\d\d(?::[\d.]+)? ?[a-z.]{0,4} ?[\w/()+:-]*")
+
+
+@dataclass(frozen=True)
+class TextCandidate:
+    column: str
+    is_named: bool  # its name suggests posts
+    is_prose: bool
+    filled: float  # the share of rows with a word
+    merit: float
+
+
+def judge_text(column: str, cells: Sequence[str]) -> TextCandidate | None:
+    """None for a column that cannot be the posts unless the user says so."""
+    words, rank = name_words(column), name_rank(column, "text")
+    if _is_about_another(column) or (rank is None and _DETAIL_WORDS.intersection(words[-1:])):
+        return None
+    worded = {index: count for index, cell in enumerate(cells) if (count := _word_count(cell))}
+    length = sum(min(count, 10) for count in worded.values()) / max(len(worded), 1)
+    variety = len({cells[index] for index in worded}) / max(len(worded), 1)
+    filled = len(worded) / max(len(cells), 1)
+    content = filled * length**0.5 * (0.25 + 0.75 * variety)
+    if rank is not None:  # a usual name counts for something even above empty cells
+        merit = (64 if rank <= 2 else 8) * max(content, 0.08)
+    elif find_column([column], "text") or (length >= 2 and any(map(_TEXT_WORDS.fullmatch, words))):
+        merit = 4 * max(content, 0.08)
+    elif length >= 3 and not _PEOPLE.intersection(words):
+        merit = content
+    else:
+        return None
+    is_named = merit > content and filled > 0
+    merit *= 0.6 if _HEADING_WORDS.intersection(words) else 1
+    return TextCandidate(column, is_named, length >= 3, filled, merit)
+
+
+def likely_text(sample: Sample) -> list[str]:
+    """One column, or several that are about as likely, or none."""
+    judged = (judge_text(column, sample[column]) for column in _outermost(list(sample)))
+    ranked = sorted(filter(None, judged), key=lambda candidate: -candidate.merit)
+    close = [candidate for candidate in ranked if 2 * candidate.merit >= ranked[0].merit]
+    if not all(_same_posts(sample[close[0].column], sample[other.column]) for other in close[1:]):
+        return [candidate.column for candidate in close]
+    # Versions of one text: the best name among those that lose no row.
+    full = [one.column for one in close if one.filled >= max(other.filled for other in close)]
+    return sorted(full, key=lambda column: _rank_or_last(column, "text"))[:1]
+
+
+def likely_time(sample: Sample) -> list[str]:
+    """One column of dates, or several that are about as likely, or none."""
+    own = [
+        column
+        for column in _outermost(list(sample))
+        if not _is_about_another(column) and not (_PEOPLE | _LATER_WORDS) & set(name_words(column))
+    ]
+    own = [column for column in own if not _mostly(_CLOCK, sample[column])]
+    written = [column for column in own if _mostly(_DATE, sample[column])]
+    dated = written + [column for column in own if _mostly(_TIME_NUMBER, sample[column])]
+    if usual := [column for column in dated if name_rank(column, "time") is not None]:
+        usual.sort(key=lambda c: (lacks_clock(sample[c]), _rank_or_last(c, "time")))
+        return usual[:1]
+    for words in (_WRITTEN_WORDS, _TIME_WORDS):
+        if found := [column for column in dated if words.intersection(name_words(column))]:
+            break
+    found = found or written or list(filter(None, [find_column(own, "time")]))
+    return found[:1] if all(sample[column] == sample[found[0]] for column in found) else found
+
+
+def lacks_clock(dates: Sequence[str]) -> bool:
+    """A spreadsheet's date has a clock too, but it always says midnight."""
+    return not any(re.search(r"[1-9]0?:\d\d|:0?[1-9]|\d{9}|^\d{5}[.,]", date) for date in dates)
+
+
+def clock_columns(sample: Sample) -> list[str]:
+    """Columns of times of day, the best named first."""
+    clocks = [column for column, cells in sample.items() if _mostly(_CLOCK, cells)]
+    clocks = [c for c in clocks if not {"duration", "length"}.intersection(name_words(c))]
+    return sorted(clocks, key=lambda column: _rank_or_last(column, "time"))
+
+
+def could_be_names(cells: Sequence[str]) -> bool:
+    """Whether a first row with no usual name for the posts is a header, and not a post."""
+    if any(_DATE.fullmatch(cell) or re.fullmatch(r"[\d.,+-]+", cell) for cell in cells):
+        return False
+    known = find_column(cells, "time") or any(name_words(cell)[-1:] == ["id"] for cell in cells)
+    return bool(known) or all(len(cell.split()) <= min(len(cells), 3) for cell in cells)
+
+
+def _word_count(cell: str) -> int:
+    if cell.startswith(('{"', '["', "[{", "{'", "['")) or _DATE.fullmatch(cell):
+        return 0
+    return len(_WORD.findall(re.sub("<[^<>]*>", " ", cell))) + len(_UNSPACED.findall(cell))
+
+
+def _is_about_another(column: str) -> bool:
+    holders = name_words(column.rpartition(".")[0])
+    return bool(_OTHER_POSTS.intersection(name_words(column)) or _PEOPLE.intersection(holders))
+
+
+def _outermost(columns: list[str]) -> list[str]:
+    """`record.text` is the post where `reply.root.record.text` is the one that it answers."""
+    depth: dict[str, int] = {}
+    for column in sorted(columns, key=lambda column: column.count(".")):
+        depth.setdefault(column.rpartition(".")[2], column.count("."))
+    return [column for column in columns if column.count(".") == depth[column.rpartition(".")[2]]]
+
+
+def _rank_or_last(column: str, role: str) -> float:
+    return float("inf") if (rank := name_rank(column, role)) is None else rank
+
+
+def _same_posts(ones: Sequence[str], others: Sequence[str]) -> bool:
+    def start(cell: str) -> str:
+        return re.sub(r"<[^<>]*>|&#?\w+;|\W", "", cell).casefold()[:20]
+
+    pairs = (sorted(map(start, pair)) for pair in zip(ones, others, strict=True) if all(pair))
+    same = [longer.startswith(shorter) for shorter, longer in pairs]
+    return sum(same) > len(same) / 2
+
+
+def _mostly(pattern: re.Pattern[str], cells: Sequence[str]) -> bool:
+    fits = [bool(pattern.fullmatch(cell)) for cell in cells if cell]
+    return sum(fits) > len(fits) / 2

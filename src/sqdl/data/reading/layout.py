@@ -1,0 +1,133 @@
+"""Which column of a source plays which part, from the user's word or else from a sample."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from sqdl.data.reading import guessing
+from sqdl.data.reading.columns import find_column, matching_columns, name_key
+from sqdl.data.reading.header import count_extra_headers
+from sqdl.data.reading.options import ReadOptions
+from sqdl.data.reading.table import Table, rechunk, trimmed
+from sqdl.data.reading.zones import zone_in_name
+from sqdl.errors import SqdlError, suggest
+
+_SAMPLE_ROWS, _SAMPLE_CHARS = 300, 400
+
+
+@dataclass(frozen=True)
+class TimeColumns:
+    """A time may be spread over columns, and its zone may stand in the header."""
+
+    date: str
+    clock: str | None = None
+    zone: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in (self.date, self.clock, self.zone) if name]
+
+    def times(self, raw: pl.DataFrame) -> pl.Series:
+        dates = trimmed(raw[self.date])
+        if self.clock is None:
+            return dates
+        days = dates.str.replace(r"[ T]0?0:00[0:.]*$", "")
+        clocks = trimmed(raw[self.clock]).str.replace(r"^1899-12-3.[ T]", "")  # from a workbook
+        return (days + " " + clocks).fill_null(days)
+
+    def zones(self, raw: pl.DataFrame) -> pl.Series:
+        """For the times that state none themselves."""
+        named = zone_in_name(self.clock or "") or zone_in_name(self.date)
+        if self.zone and not named:
+            return trimmed(raw[self.zone])
+        return pl.repeat(named, raw.height, dtype=pl.String, eager=True)
+
+
+class Layout:
+    def __init__(self, table: Table, options: ReadOptions, source_name: str) -> None:
+        self._table, self._options, self._name = table, options, source_name
+        sample = _sample(table)
+        self.extra_headers = count_extra_headers(sample) if table.may_lack_header else 0
+        self._sample = {name: cells[self.extra_headers :] for name, cells in sample.items()}
+
+    def named(self, option: str, name: str) -> str:
+        found = matching_columns(self._table.columns, name)
+        if len(found) > 1:
+            raise self._undecided(option, found)
+        if not found:
+            raise SqdlError(
+                f"{self._name} has no column '{name}' for "
+                f"{self._options.spell(option).rstrip('=')}. "
+                f"{suggest(name, self._shown())}{self._by_position(option)}"
+            )
+        return found[0]
+
+    def text(self) -> str:
+        if self._options.text is not None:
+            return self.named("text", self._options.text)
+        columns, found = self._table.columns, guessing.likely_text(self._sample)
+        if self._table.may_lack_header and not (
+            find_column(columns, "text") or guessing.could_be_names(columns)
+        ):
+            found = []
+        return self._only("text", found)
+
+    def label(self) -> str:
+        if self._options.label is not None:
+            return self.named("label", self._options.label)
+        found = find_column(self._table.columns, "label")
+        return self._only("label", [found] if found else [])
+
+    def time(self) -> TimeColumns:
+        name, columns = self._options.time, self._table.columns
+        clocks = guessing.clock_columns(self._sample)
+        if name is None:
+            date = self._only("time", guessing.likely_time(self._sample))
+        elif "+" in name and name not in columns:
+            date, clock = (self.named("time", part.strip()) for part in name.split("+", 1))
+            clocks = [clock]
+        elif (date := self.named("time", name)) in clocks:
+            date, clocks = self._only("time", guessing.likely_time(self._sample)), [date]
+        takes_clock = clocks and guessing.lacks_clock(self._sample.get(date, []))
+        zone = next((c for c in columns if re.fullmatch("timezone|tz", name_key(c))), None)
+        return TimeColumns(date, clocks[0] if takes_clock else None, zone)
+
+    def _only(self, option: str, found: list[str]) -> str:
+        if len(found) > 1:
+            raise self._undecided(option, found)
+        if not found:
+            raise SqdlError(
+                f"{self._name} has no obvious {option} column. Name it with "
+                f"{self._options.spell(option, 'NAME')}. "
+                f"Its columns: {', '.join(self._shown())}.{self._by_position(option)}"
+            )
+        return found[0]
+
+    def _undecided(self, option: str, found: list[str]) -> SqdlError:
+        return SqdlError(
+            f"{self._name} has several likely columns: {', '.join(map(repr, found[:8]))}. "
+            f"Name one, as in {self._options.spell(option, found[0])}."
+        )
+
+    def _shown(self) -> list[str]:
+        return [name if len(name) <= 60 else f"{name[:57]}..." for name in self._table.columns[:80]]
+
+    def _by_position(self, option: str) -> str:
+        if option != "text" or not self._table.may_lack_header:
+            return ""
+        lengths = [len(name) + sum(map(len, cells)) for name, cells in self._sample.items()]
+        example = self._options.spell("text", f"column_{lengths.index(max(lengths)) + 1}")
+        return f" If the file has no header, name columns by position, as in {example}."
+
+
+def _sample(table: Table) -> dict[str, list[str]]:
+    first = next(rechunk(table.frames(table.columns), _SAMPLE_ROWS), None)
+    if first is None:
+        return {name: [] for name in table.columns}
+    unreadable = (pl.Binary, pl.Object, pl.Duration, pl.List, pl.Array, pl.Struct)
+    return {
+        name: trimmed(first[name]).str.head(_SAMPLE_CHARS).fill_null("").to_list()
+        for name in table.columns
+        if not isinstance(first[name].dtype, unreadable)
+    }

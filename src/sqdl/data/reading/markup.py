@@ -1,0 +1,108 @@
+"""From what an export holds to the words that the author wrote."""
+
+import html
+import re
+from collections.abc import Callable
+
+import polars as pl
+
+_ENTITY = r"&(?:amp;)*(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
+_ESCAPES = r"(?:\\u[0-9A-Fa-f]{4})+|\\U000[0-9A-Fa-f]{5}|(?:\\x[0-9A-Fa-f]{2}){2,}"
+# Only real tags with well-formed attributes, so that `<3`, `<sigh>` and `a<b and c>d` stay.
+_ATTRIBUTES = r"""(?:\s+[\w:-]+=(?:"[^"]*"|'[^']*'|[^\s>]+))*\s*/?>"""
+_BLOCKS = "br|p|div|li|ul|ol|h[1-6]|hr|blockquote|pre|table|tbody|tr|td|th|html|body|figure"
+_INLINE = "a|b|i|u|s|em|strong|span|font|code|sub|sup|del|ins|mark|small|img|wbr|strike"
+_REWRITES = {
+    r"""(?s)^b(?:'(.*)'|"(.*)")$""": "$1$2",  # Python's bytes, printed
+    r"(?:\\r|_x000D_)?\\n|_x000D_\n?|\\r\b": "\n",
+    r"""\\(['"])""": "$1",
+    r"(?is)<!--.*?-->|<(?:style|script)\b[^>]*>.*?</(?:style|script)>": "",
+    r'(?i)<img\s[^>]*\balt="(\P{ASCII}+)"[^>]*>': "$1",  # an emoji as a picture
+    rf"(?i)</?(?:{_INLINE}){_ATTRIBUTES}": "",
+    rf"(?i)(?:\s*</?(?:{_BLOCKS}){_ATTRIBUTES})+\s*": "\n",
+    r"!?\[([^\]\n]*)\]\(https?://[^)\s]*\)|<https?://[^|>\s]*\|([^>]*)>": "$1$2",
+    r"<(@)[!&]?(\w+)>|<(https?://[^>\s]*)>": "$1$2$3",
+}
+_GARBLED = "[Â-ô][\x80-\xbfŒœŠšŸŽžƒˆ˜–—‘-„†-•…‰‹›€™]"  # UTF-8 that was once read as cp1252
+_SPLIT_ACCENT = "[\u0300-\u036f\u0653-\u0655\u1100-\u11ff\u3099\u309a]"
+_MAY_HAVE_MARKUP = rf"""{_ENTITY}|[<\\]|\]\(|_x000D_|^b['"]"""
+
+_GONE = "deleted|removed|omitted|redacted|unavailable|not available"
+_PLACEHOLDER = (
+    rf"(?i)^\p{{Cf}}?(?:[\[<][\w ]{{0,30}}\b(?:{_GONE})\b[\w ]{{0,30}}[\]>]"
+    r"|[\[<](?:image|photo|video|audio|sticker|gif|media|attachment|empty|blank|no text)[\]>]"
+    rf"|this (?:message|post|comment|tweet) (?:was|is|has been) (?:{_GONE})[\w ]{{0,30}}\.?"
+    r"|(?:image|video|audio|sticker|gif|media) omitted"
+    r"|null|nan|#?n/a|#name\?|#ref!|#value!|\\N)$"
+)
+_POINTER = r"(?:https?://|www\.|pic\.twitter\.com/|t\.co/)[!-~]*|@\w+(?:[@.-]\w+)*"
+_ONLY_POINTERS = rf"(?i)^(?:rt\b|[\s.])*(?:(?:{_POINTER})[\s\p{{Cf}}.,:;|-]*)+$"
+
+
+def plain_text(cells: pl.Series) -> pl.Series:
+    """Without HTML, escapes and link syntax; null where nothing is left."""
+    text = _where(cells, cells.str.contains(_MAY_HAVE_MARKUP), _without_markup)
+    return as_written(text).replace("", None)
+
+
+def as_written(cells: pl.Series) -> pl.Series:
+    """Without what the way here has done to it: `Ã©` for `é`, split accents, no-break spaces."""
+
+    def repaired(text: pl.Series) -> pl.Series:
+        text = _where(text, text.str.contains(_GARBLED), _ungarbled)
+        text = _where(text, text.str.contains(_SPLIT_ACCENT), lambda one: one.str.normalize("NFC"))
+        return text.str.replace_all("\xa0", " ", literal=True)
+
+    return _where(cells, cells.str.len_bytes() > cells.str.len_chars(), repaired)
+
+
+def is_placeholder(text: pl.Expr) -> pl.Expr:
+    """What a platform or a spreadsheet writes where there is no text."""
+    return text.str.contains(_PLACEHOLDER)
+
+
+def has_only_pointers(text: pl.Expr) -> pl.Expr:
+    """Links and mentions, with not even an emoji beside them."""
+    return text.str.contains(_ONLY_POINTERS)
+
+
+def _where(
+    cells: pl.Series, needs: pl.Series, change: Callable[[pl.Series], pl.Series]
+) -> pl.Series:
+    """A slow change, made only to the cells that may need it."""
+    rows = needs.arg_true()
+    return cells.clone().scatter(rows, change(cells.gather(rows))) if rows.len() else cells
+
+
+def _without_markup(text: pl.Series) -> pl.Series:
+    text = _replace_each(text, _ENTITY, _unescape_entity)
+    text = _replace_each(text, _ESCAPES, _unescape_bytes)
+    for pattern, replacement in _REWRITES.items():
+        text = text.str.replace_all(pattern, replacement)
+    return text.str.strip_chars()
+
+
+def _ungarbled(text: pl.Series) -> pl.Series:
+    from ftfy import fix_encoding
+
+    return _replace_each(text, r"[[:^space:]]*[[:^ascii:]][[:^space:]]*", fix_encoding)
+
+
+def _replace_each(cells: pl.Series, pattern: str, new: Callable[[str], str]) -> pl.Series:
+    """Python sees each distinct match once, and never a whole post."""
+    found = cells.str.extract_all(pattern).explode().drop_nulls().unique()
+    longest_first = sorted(found, key=len, reverse=True)
+    if not longest_first:
+        return cells
+    return cells.str.replace_many(longest_first, list(map(new, longest_first)), leftmost=True)
+
+
+def _unescape_entity(entity: str) -> str:
+    return html.unescape(re.sub("^&(?:amp;)+(?=.)", "&", entity))
+
+
+def _unescape_bytes(escapes: str) -> str:
+    characters = escapes.encode().decode("unicode_escape")
+    if escapes.startswith(r"\x"):
+        return characters.encode("latin-1").decode(errors="replace")
+    return characters.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
