@@ -82,9 +82,9 @@ def test_weights_as_people_write_them(cells, numbers):
 
 
 def test_an_empty_weight_is_zero_and_counted():
-    posts = weights(["2", " "])
-    assert posts.read()["weight"].to_list() == [2, 0]
-    assert "empty weights taken as 0: 1" in str(posts.tally)
+    posts = weights(["2", " ", "n/a"])
+    assert posts.read()["weight"].to_list() == [2, 0, 0]
+    assert "empty weights taken as 0: 2" in str(posts.tally)
 
 
 @pytest.mark.parametrize("cell", ["-1", "many", "inf"])

@@ -144,6 +144,12 @@ def test_a_zip_archive_of_one_file(tmp_path):
         PostReader(path)
 
 
+def test_the_zone_in_an_extra_header_row_is_used(reader):
+    head = 'EndDate,Q1\nEnd Date,Why?\n"{""timeZone"":""Asia/Tokyo""}",\n'
+    posts = reader(head + "2024-03-14 10:00,it was all fine\n" * 2, want_time=True).read()
+    assert posts["time"].dt.hour().to_list() == [1, 1]
+
+
 def test_joined_files_keep_no_header_as_a_post(reader):
     assert texts(reader('"text",id\na,1\n'.encode("utf-8-sig") * 2)) == ["a", "a"]
 

@@ -100,9 +100,11 @@ def comments(key="text"):
         [{"post": {"record": p}, "reply": {"root": {"record": {"text": "x"}}}} for p in comments()],
         [{**post, "hashtags": [{"text": "sea"}] * 3} for post in comments("remark")],
         [{**post, "text": [{"text": post["text"][:5]}, post["text"][5:]]} for post in comments()],
-        [{"sent": "2024-03-14", "content": {"runs": [{"text": text}]}} for text in (ONE, TWO)],
+        [{"sent": "2024-03-14", "body": {"runs": [{"text": t}, {"icon": 1}]}} for t in (ONE, TWO)],
+        [{"date": f"2024-03-1{p['id']}", "data": [{"post": p["text"]}]} for p in comments()],
+        {"values": [["date", "text"], ["2024-03-14", ONE], ["2024-03-14", TWO]]},
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_posts_are_found_at_any_depth(tmp_path, document):
     assert read_json(tmp_path, document, want_time=True)["text"].to_list() == [ONE, TWO]
@@ -117,7 +119,7 @@ def test_json_in_a_script_or_page_after_page(tmp_path, form):
 
 def test_one_of_two_lists_of_posts_is_read_on_request(tmp_path):
     document = {"posts": [{"text": "We have a new timetable"}], "comments": comments()}
-    with pytest.raises(SqdlError, match=r"--text posts\.text or --text comments\.text"):
+    with pytest.raises(SqdlError, match=r"--text comments\.text or --text posts\.text"):
         read_json(tmp_path, document)
     assert read_json(tmp_path, document, text="comments.text")["text"].to_list() == [ONE, TWO]
 
@@ -128,6 +130,11 @@ def test_replies_below_posts_are_named_in_the_tally(tmp_path):
     reader = PostReader(tmp_path / "posts.json")
     assert reader.read().height == 2
     assert "lists not read: replies" in str(reader.tally)
+
+
+def test_posts_are_grouped_by_a_field_of_what_holds_them(tmp_path):
+    chats = [{"name": name, "messages": comments()} for name in "ab"]
+    assert read_json(tmp_path, chats, by=("name",))["by:name"].to_list() == list("aabb")
 
 
 def test_a_field_goes_by_its_last_name_where_only_one_has_it(tmp_path):

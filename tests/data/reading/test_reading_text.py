@@ -23,6 +23,8 @@ OTHERS = ["I write about boats daily", "Mother of two and cyclist", "All views a
         (r"one\r\ntwo\nthree_x000D_four", "one\ntwo\nthree\nfour"),
         (r"don\u2019t \ud83d\ude0d", "don’t 😍"),
         (r"b'it\xe2\x80\x99s fine'", "it’s fine"),
+        ('{"text": "so "},{"text": "slow", "bold": true}', "so slow"),
+        ("**very** slow", "very slow"),
         ("donâ€™t like the cafÃ©", "don’t like the café"),
         ("see [this mess](https://a.example/b) <@U12>", "see this mess @U12"),
         *((same, same) for same in ["a<b and c>d <3 <sigh>", r"¯\_(ツ)_/¯", "a.example?x&copy=1"]),
@@ -55,6 +57,7 @@ def test_posts_without_words_are_counted():
         ({"post": ["We changed our summer timetable"] * 3, "content": ["photo"] * 3}, "text"),
         ({"text": [post[:21] for post in POSTS]}, "full_text"),
         ({"Review Title": ["On time", "No answer", "Lovely staff"]}, "Review Text"),
+        ({"Developer Reply Text": OTHERS}, "Review Text"),
         ({"Timestamp": ["14/03/2024 10:00"] * 3}, "What did you think of the trip?"),
     ],
 )

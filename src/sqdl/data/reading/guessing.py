@@ -8,17 +8,22 @@ from sqdl.data.reading.columns import find_column, name_rank, name_words
 
 Sample = Mapping[str, Sequence[str]]  # the first cells of each column, "" where empty
 
+PARENT = "parent"  # before the fields of the JSON object whose list holds a post
+
 _TEXT_WORDS = re.compile(
     "(?!context).*text[eo]?|tweet|content|body|message|msg|post|review|comment|sentence|caption"
     "|answer|response|feedback|verbatim|kommentar|commentaire|comentario|текст|نص"
 )
 _HEADING_WORDS = {"title", "headline", "subject", "summary", "question"}
+_SECONDARY_WORDS = {"reply", "developer", "company", "owner", "translated", "translation", "html"}
 _DETAIL_WORDS = {"id", "url", "link", "name", "type", "location", "source", "tags", "hashtags"}
-_OTHER_POSTS = {"quoted", "retweeted", "parent", "referenced", "reblog", "embed"}
+_OTHER_POSTS = {"quoted", "retweeted", PARENT, "referenced", "reblog", "embed"}
 _PEOPLE = {"user", "author", "account", "owner", "profile", "bio"}
-_TIME_WORDS = {"date", "time", "timestamp", "datetime", "unixtime", "epoch", "at", "ts", "utc"}
-_WRITTEN_WORDS = {"created", "create", "creation", "published", "posted", "sent", "recorded"}
-_LATER_WORDS = {"updated", "edited", "modified", "retrieved", "scraped", "collected", "indexed"}
+_TIME_WORDS = re.compile("date|time|timestamp|datetime|unixtime|epoch|at|ts|utc")
+_WRITTEN = re.compile("creat(?:ed?|ion)|publish(?:ed)?|posted|sent|recorded|submit(?:ted)?")
+_NOT_WRITTEN = re.compile(
+    "updated?|edited|modified|replied|retrieved|scraped|collected|indexed|exported|version"
+)
 
 _WORD = re.compile(r"(?<!\S)[^\w\s@]*[^\W\d_]++(?![\w@]|[.:/-]+\S*[\d/])")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{2}")  # about a word's worth
@@ -51,7 +56,7 @@ def judge_text(column: str, cells: Sequence[str]) -> TextCandidate | None:
     content = filled * length**0.5 * (0.25 + 0.75 * variety)
     if rank is not None:  # a usual name counts for something even above empty cells
         merit = (64 if rank <= 2 else 8) * max(content, 0.08)
-    elif find_column([column], "text") or (length >= 2 and any(map(_TEXT_WORDS.fullmatch, words))):
+    elif find_column([column], "text") or (length >= 2 and _has_word(column, _TEXT_WORDS)):
         merit = 4 * max(content, 0.08)
     elif length >= 3 and not _PEOPLE.intersection(words):
         merit = content
@@ -59,6 +64,7 @@ def judge_text(column: str, cells: Sequence[str]) -> TextCandidate | None:
         return None
     is_named = merit > content and filled > 0
     merit *= 0.6 if _HEADING_WORDS.intersection(words) else 1
+    merit *= 0.3 if _SECONDARY_WORDS.intersection(words) else 1
     return TextCandidate(column, is_named, length >= 3, filled, merit)
 
 
@@ -76,22 +82,31 @@ def likely_text(sample: Sample) -> list[str]:
 
 def likely_time(sample: Sample) -> list[str]:
     """One column of dates, or several that are about as likely, or none."""
-    own = [
+    possible = [
         column
-        for column in _outermost(list(sample))
-        if not _is_about_another(column) and not (_PEOPLE | _LATER_WORDS) & set(name_words(column))
+        for column, cells in sample.items()
+        if not (_PEOPLE.intersection(name_words(column)) or _has_word(column, _NOT_WRITTEN))
+        and not _mostly(_CLOCK, cells)
     ]
-    own = [column for column in own if not _mostly(_CLOCK, sample[column])]
-    written = [column for column in own if _mostly(_DATE, sample[column])]
-    dated = written + [column for column in own if _mostly(_TIME_NUMBER, sample[column])]
-    if usual := [column for column in dated if name_rank(column, "time") is not None]:
-        usual.sort(key=lambda c: (lacks_clock(sample[c]), _rank_or_last(c, "time")))
-        return usual[:1]
-    for words in (_WRITTEN_WORDS, _TIME_WORDS):
-        if found := [column for column in dated if words.intersection(name_words(column))]:
-            break
-    found = found or written or list(filter(None, [find_column(own, "time")]))
+    own = [column for column in _outermost(possible) if not _is_about_another(column)]
+    inherited = [c for c in possible if c.startswith(f"{PARENT}.") and len(set(sample[c])) > 1]
+    found = _dated(own, sample) or _dated(inherited, sample)
+    if found:  # an account's or a page's date repeats, and a day says less than a time
+        most = max(len(set(sample[column])) for column in found)
+        found = [column for column in found if 2 * len(set(sample[column])) > most]
+        found = [column for column in found if _mostly(_DATE, sample[column])] or found
+    found = found or list(filter(None, [find_column(own, "time")]))
     return found[:1] if all(sample[column] == sample[found[0]] for column in found) else found
+
+
+def _dated(columns: list[str], sample: Sample) -> list[str]:
+    """The best named of those that hold dates. A number is one only under a fitting name."""
+    written = [column for column in columns if _mostly(_DATE, sample[column])]
+    dated = written + [column for column in columns if _mostly(_TIME_NUMBER, sample[column])]
+    if usual := [column for column in dated if name_rank(column, "time") is not None]:
+        return [min(usual, key=lambda c: (lacks_clock(sample[c]), _rank_or_last(c, "time")))]
+    named = ([c for c in dated if _has_word(c, words)] for words in (_WRITTEN, _TIME_WORDS))
+    return next(filter(None, named), written)
 
 
 def lacks_clock(dates: Sequence[str]) -> bool:
@@ -118,6 +133,10 @@ def _word_count(cell: str) -> int:
     if cell.startswith(('{"', '["', "[{", "{'", "['")) or _DATE.fullmatch(cell):
         return 0
     return len(_WORD.findall(re.sub("<[^<>]*>", " ", cell))) + len(_UNSPACED.findall(cell))
+
+
+def _has_word(column: str, words: re.Pattern[str]) -> bool:
+    return any(map(words.fullmatch, name_words(column)))
 
 
 def _is_about_another(column: str) -> bool:

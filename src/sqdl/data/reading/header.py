@@ -62,12 +62,25 @@ def count_extra_headers(sample: Mapping[str, Sequence[str]]) -> int:
         row = dict(zip(sample, cells, strict=True))
         if _all_json(cells) and not _all_json([column[-1] for column in sample.values()]):
             count = index + 1
+        elif count == index and any(_rewords(name, sample[name], index) for name in sample):
+            count += 1
         elif count == index and coded and not any(_CODE.fullmatch(row[name]) for name in coded):
             worded = [name for name in coded if len(row[name]) > 4]  # longer than NULL or n/a
             echoes = any(set(name_words(name)) & set(name_words(row[name])) for name in worded)
             is_form = any(re.fullmatch(r"(?i)(open.ended )?response", cell) for cell in cells)
             count += len({row[name] for name in worded}) > 1 or echoes or is_form
     return count
+
+
+def _rewords(name: str, cells: Sequence[str], index: int) -> bool:
+    """`Response ID` below `ResponseId`, and nowhere else."""
+    is_once = len(cells) > _MOST_EXTRA_HEADERS and cells.count(cells[index]) == 1
+    return (
+        is_once
+        and name != cells[index]
+        and len(name_words(name)) > 1
+        and (name_words(name) == name_words(cells[index]))
+    )
 
 
 def _all_json(cells: Sequence[str]) -> bool:

@@ -14,6 +14,7 @@ from sqdl.data.reading.zones import zone_in_name
 from sqdl.errors import SqdlError, suggest
 
 _SAMPLE_ROWS, _SAMPLE_CHARS = 300, 400
+_ZONE_NAMES = "(?:timezone|tz)(?:name|offset)?|(?:utc|gmt)offset"
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class TimeColumns:
     date: str
     clock: str | None = None
     zone: str | None = None
+    header_zone: str | None = None
 
     @property
     def names(self) -> list[str]:
@@ -38,10 +40,9 @@ class TimeColumns:
 
     def zones(self, raw: pl.DataFrame) -> pl.Series:
         """For the times that state none themselves."""
-        named = zone_in_name(self.clock or "") or zone_in_name(self.date)
-        if self.zone and not named:
+        if self.zone and not self.header_zone:
             return trimmed(raw[self.zone])
-        return pl.repeat(named, raw.height, dtype=pl.String, eager=True)
+        return pl.repeat(self.header_zone, raw.height, dtype=pl.String, eager=True)
 
 
 class Layout:
@@ -49,6 +50,7 @@ class Layout:
         self._table, self._options, self._name = table, options, source_name
         sample = _sample(table)
         self.extra_headers = count_extra_headers(sample) if table.may_lack_header else 0
+        self._headers = {name: cells[: self.extra_headers] for name, cells in sample.items()}
         self._sample = {name: cells[self.extra_headers :] for name, cells in sample.items()}
 
     def named(self, option: str, name: str) -> str:
@@ -90,8 +92,10 @@ class Layout:
         elif (date := self.named("time", name)) in clocks:
             date, clocks = self._only("time", guessing.likely_time(self._sample)), [date]
         takes_clock = clocks and guessing.lacks_clock(self._sample.get(date, []))
-        zone = next((c for c in columns if re.fullmatch("timezone|tz", name_key(c))), None)
-        return TimeColumns(date, clocks[0] if takes_clock else None, zone)
+        zone = next((c for c in columns if re.fullmatch(_ZONE_NAMES, name_key(c))), None)
+        clock = clocks[0] if takes_clock else None
+        headers = [clock or "", date, *self._headers.get(date, [])]
+        return TimeColumns(date, clock, zone, next(filter(None, map(zone_in_name, headers)), None))
 
     def _only(self, option: str, found: list[str]) -> str:
         if len(found) > 1:

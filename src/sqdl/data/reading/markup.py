@@ -1,13 +1,18 @@
 """From what an export holds to the words that the author wrote."""
 
 import html
+import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 import polars as pl
 
+from sqdl.data.reading.nesting import as_cell
+
 _ENTITY = r"&(?:amp;)*(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
 _ESCAPES = r"(?:\\u[0-9A-Fa-f]{4})+|\\U000[0-9A-Fa-f]{5}|(?:\\x[0-9A-Fa-f]{2}){2,}"
+_JSON_PIECES = r'^\[?\{"text":.*\}\]?$'
 # Only real tags with well-formed attributes, so that `<3`, `<sigh>` and `a<b and c>d` stay.
 _ATTRIBUTES = r"""(?:\s+[\w:-]+=(?:"[^"]*"|'[^']*'|[^\s>]+))*\s*/?>"""
 _BLOCKS = "br|p|div|li|ul|ol|h[1-6]|hr|blockquote|pre|table|tbody|tr|td|th|html|body|figure"
@@ -22,10 +27,11 @@ _REWRITES = {
     rf"(?i)(?:\s*</?(?:{_BLOCKS}){_ATTRIBUTES})+\s*": "\n",
     r"!?\[([^\]\n]*)\]\(https?://[^)\s]*\)|<https?://[^|>\s]*\|([^>]*)>": "$1$2",
     r"<(@)[!&]?(\w+)>|<(https?://[^>\s]*)>": "$1$2$3",
+    r"\*\*(\w[^*\n]*)\*\*|\x1b\[[0-9;]*m": "$1",
 }
 _GARBLED = "[Â-ô][\x80-\xbfŒœŠšŸŽžƒˆ˜–—‘-„†-•…‰‹›€™]"  # UTF-8 that was once read as cp1252
 _SPLIT_ACCENT = "[\u0300-\u036f\u0653-\u0655\u1100-\u11ff\u3099\u309a]"
-_MAY_HAVE_MARKUP = rf"""{_ENTITY}|[<\\]|\]\(|_x000D_|^b['"]"""
+_MAY_HAVE_MARKUP = rf"""{_ENTITY}|[<\\\x1b]|\]\(|\*\*|_x000D_|^b['"]|^\[?\{{"text":"""
 
 _GONE = "deleted|removed|omitted|redacted|unavailable|not available"
 _PLACEHOLDER = (
@@ -75,6 +81,7 @@ def _where(
 
 
 def _without_markup(text: pl.Series) -> pl.Series:
+    text = _replace_each(text, _JSON_PIECES, _join_pieces)
     text = _replace_each(text, _ENTITY, _unescape_entity)
     text = _replace_each(text, _ESCAPES, _unescape_bytes)
     for pattern, replacement in _REWRITES.items():
@@ -95,6 +102,12 @@ def _replace_each(cells: pl.Series, pattern: str, new: Callable[[str], str]) -> 
     if not longest_first:
         return cells
     return cells.str.replace_many(longest_first, list(map(new, longest_first)), leftmost=True)
+
+
+def _join_pieces(cell: str) -> str:
+    with suppress(ValueError, RecursionError):
+        return as_cell(json.loads(f"[{cell.strip('[]')}]"), is_text=True) or ""
+    return cell
 
 
 def _unescape_entity(entity: str) -> str:

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from sqdl.data.reading.columns import distinct_names, find_column, matching_columns, name_words
-from sqdl.data.reading.guessing import judge_text
+from sqdl.data.reading.guessing import PARENT, judge_text
 from sqdl.data.reading.options import ReadOptions
 from sqdl.errors import SqdlError
 
@@ -26,6 +26,7 @@ class Route:
     steps: tuple[Path, ...] = ()
     standing: int = 0
     passed_over: list[str] = field(default_factory=list)  # other lists that hold text
+    size: int = 0  # the posts in the sample
 
     def follow(self, records: Iterable[Record]) -> Iterator[Record]:
         for step in self.steps:
@@ -48,17 +49,18 @@ def find_route(records: list[Record], options: ReadOptions, above: Path = ()) ->
         present = [record for record in records if isinstance(value_at(record, path), list | dict)]
         sample = list(islice(_step_down(present, path), _SAMPLE_RECORDS))
         route = find_route(sample, options, (*above, *path)) if sample else Route()
-        if route.standing or (is_lone and len(sample) > 1 and len(sample[0]) > 1):
-            inner[path] = route
-    ranked = sorted(inner, key=lambda path: (-inner[path].standing, len(path)))
+        if route.standing or (is_lone and len(sample) > 1 and len(sample[0]) > 2):
+            inner[path] = replace(route, size=max(route.size, len(sample)))
+    ranked = sorted(inner, key=lambda path: (-inner[path].standing, len(path), -inner[path].size))
     others = [_dotted(path) for path in ranked if inner[path].standing >= _PROSE + _NAMED]
     if not ranked or (inner[ranked[0]].standing <= own and not is_lone):
-        keys = {key for record in records for key in record}
+        keys = {key for record in records for key in record} - {PARENT}
         if len(keys) == 1 and all(isinstance(value_at(r, tuple(keys)), dict) for r in records):
             return Route((tuple(keys),), own, others)  # as in {"tweet": {...}}
         return Route((), own, others)
     best, route = ranked[0], inner[ranked[0]]
     rivals = [p for p in ranked if (inner[p].standing, len(p)) == (route.standing, len(best))]
+    rivals = [path for path in rivals if 5 * inner[path].size > route.size]
     if len(rivals) > 1 and route.standing:
         fields = [_text_field(records, path, inner[path]) for path in rivals]
         raise SqdlError(
@@ -71,7 +73,9 @@ def find_route(records: list[Record], options: ReadOptions, above: Path = ()) ->
 
 def records_in(value: Any) -> Iterator[Record]:
     """The items of a list, or the rows of a table stored by column, or else the value itself."""
-    if isinstance(value, list):
+    if isinstance(value, list) and value and _is_header(value[0]):
+        yield from (dict(zip(value[0], as_record(row).values(), strict=False)) for row in value[1:])
+    elif isinstance(value, list):
         for item in value:
             is_page = isinstance(item, list) and all(isinstance(one, dict) for one in item)
             yield from item if is_page else [as_record(item)]
@@ -107,10 +111,9 @@ def value_at(value: Any, path: Path) -> Any:
 def as_cell(value: object, is_text: bool = False) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    if is_text and isinstance(value, list) and all(map(_is_piece, value)):
-        if all(isinstance(piece, str) for piece in value):
-            return "\n".join(value)
-        return "".join(piece if isinstance(piece, str) else piece["text"] for piece in value)
+    if is_text and isinstance(value, list) and not any(map(_is_post, value)):
+        are_lines = all(isinstance(piece, str) for piece in value)
+        return ("\n" if are_lines else "").join(map(_piece_text, value))
     if isinstance(value, list | dict | bool):
         return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, float):
@@ -122,16 +125,21 @@ def may_come_in_pieces(path: Path) -> bool:
     return bool({"text", "content", "body", "message"}.intersection(name_words(_dotted(path))))
 
 
-def _is_piece(item: object) -> bool:
-    """A stretch of formatted text has no id or time, as a post would."""
-    if not isinstance(item, dict):
-        return isinstance(item, str)
-    is_post = "id" in item or find_column(list(map(str, item)), "time")
-    return isinstance(item.get("text"), str) and not is_post
+def _is_post(item: object) -> bool:
+    """A stretch of formatted text has no id or time."""
+    return isinstance(item, dict) and bool("id" in item or find_column([*map(str, item)], "time"))
+
+
+def _piece_text(piece: object) -> str:
+    while isinstance(piece, dict):
+        piece = piece.get("text", piece.get("content"))
+    return piece if isinstance(piece, str) else ""
 
 
 def _standing(records: list[Record], path: Path, above: Path, text: str | None) -> int:
     values = [value_at(record, path) for record in records]
+    if path[0] == PARENT and len(path) > 1:
+        return 0
     if text:
         is_cell = any(isinstance(value, str) for value in values) or may_come_in_pieces(path)
         names = [_dotted(path), _dotted((*above, *path))]
@@ -146,7 +154,16 @@ def _step_down(records: Iterable[Record], step: Path) -> Iterator[Record]:
     for record in records:
         # One that lacks the list stays a row, so that it is used or counted.
         inner = value_at(record, step)
-        yield from records_in(inner) if isinstance(inner, list | dict) else [record]
+        if isinstance(inner, list):
+            fields = {key: v for key, v in record.items() if not isinstance(v, list | dict)}
+            yield from ({PARENT: fields, **post} for post in records_in(inner))
+        else:
+            yield from records_in(inner) if isinstance(inner, dict) else [record]
+
+
+def _is_header(row: object) -> bool:
+    names = row if isinstance(row, list) else [None]
+    return all(isinstance(name, str) for name in names) and bool(find_column(names, "text"))
 
 
 def _is_keyed(value: Record) -> bool:
@@ -169,7 +186,7 @@ def _table_rows(value: Record) -> Iterable[Record] | None:
         return (dict(zip(value["columns"], row, strict=False)) for row in value["data"])
     columns = [list(item.values()) if isinstance(item, dict) else item for item in value.values()]
     by_position = all(isinstance(v, list) or all(map(str.isdigit, v)) for v in value.values())
-    is_flat = any(column and not isinstance(column[0], dict) for column in columns)
+    is_flat = any(column and not isinstance(column[0], dict | list) for column in columns)
     if is_flat and len(set(map(len, columns))) == 1 and (by_position or _share_keys(value)):
         return (dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True))
     if _is_keyed(value):

@@ -215,7 +215,8 @@ class PostReader:
 
     def _parse_weights(self, posts: pl.DataFrame) -> pl.Series:
         cells, weights = trimmed(posts["weight"]), self._weights(posts["weight"])
-        wrong = cells.is_not_null() & ~(weights.is_finite() & (weights >= 0)).fill_null(False)
+        is_given = ~cells.str.contains("(?i)^(?:#?n/?a|nan|null|none|-)$").fill_null(True)
+        wrong = is_given & ~(weights.is_finite() & (weights >= 0)).fill_null(False)
         if wrong.any():
             raise SqdlError(
                 f"{self._name} has the weight '{cells.filter(wrong)[0][:40]}' in data row "

@@ -15,7 +15,7 @@ from sqdl.errors import SqdlError
 Zone = str | int  # an IANA name, or minutes ahead of UTC
 
 _COMMON: dict[str, Zone] = {
-    **dict.fromkeys(("Z", "UTC", "GMT", "COORDINATED UNIVERSAL", "GREENWICH MEAN"), 0),
+    **dict.fromkeys(("0", "Z", "UTC", "GMT", "COORDINATED UNIVERSAL", "GREENWICH MEAN"), 0),
     **{"CST": -360, "CDT": -300, "PST": -480},  # also of China, Cuba and the Philippines
     **dict.fromkeys(("ET", "EASTERN"), "America/New_York"),
     **dict.fromkeys(("CT", "CENTRAL"), "America/Chicago"),
@@ -23,6 +23,7 @@ _COMMON: dict[str, Zone] = {
     **dict.fromkeys(("PT", "PACIFIC"), "America/Los_Angeles"),
     "CENTRAL EUROPEAN": "Europe/Paris",
 }
+_MAYBE_ZONE = re.compile(r"(?:UTC|GMT) ?[+-][\d:]+|(?<=[(\[])[^)\]]+|\w+/[\w/]+|\b[A-Z]{2,4}T$")
 _OFFSET = re.compile(r"\(?(?:UTC|GMT)? ?([+-])([0-9]{1,2}):?([0-9]{2})?\b")
 
 
@@ -38,11 +39,11 @@ def resolve_zone(written: str, options: ReadOptions) -> Zone:
 
 def zone_in_name(column: str) -> str | None:
     """The zone in a header such as `Date (PST)` or `created_utc`."""
-    for written in re.findall(r"(?:UTC|GMT) ?[+-][\d:]+|(?<=[(\[])[^)\]]+|\b[A-Z]{2,4}T$", column):
+    for written in _MAYBE_ZONE.findall(column):
         if _find(written.upper(), "UTC") is not None or re.fullmatch("[A-Z]{2}S?T", written):
             return str(written)
     last = "".join(name_words(column)[1:][-1:]).upper()
-    return last if last in _COMMON or re.fullmatch("[ECMP][SD]T|CES?T", last) else None
+    return last if last in ("UTC", "GMT") or re.fullmatch("[ECMP][SD]T|CES?T", last) else None
 
 
 def localised(wall: pl.Expr, zone: Zone) -> pl.Expr:
