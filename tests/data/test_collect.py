@@ -140,6 +140,30 @@ def test_keeps_a_whole_last_line_that_has_no_line_end(x, output):
     assert ids(output) == list(range(250, 220, -1))
 
 
+def test_reads_the_newer_spellings_of_fields(x, output):
+    long = post(9, "cut…", note_post={"text": "whole"}, public_metrics={"repost_count": 4})
+    repost = post(8, referenced_posts=[{"type": "retweeted", "id": "1"}])
+    x.failures = {1: (200, {"data": [long, repost], "meta": {}})}
+    assert collect("acme", output).retweets == 1
+    assert PostReader(output).read().rows() == [(0, "whole", 4)]
+
+
+def test_says_what_it_may_buy_and_a_flood_of_copies_buys_no_more(x, output, caplog):
+    x.posts = [post(number, "the same") for number in range(250, 0, -1)]
+    caplog.set_level(logging.INFO, "sqdl")
+    with pytest.raises(SqdlError, match="only 1 were new"):
+        collect("acme", output, limit=20)
+    assert "buys at most 50" in caplog.messages[0]
+    assert sum(int(asked["max_results"]) for asked in x.requests) <= 50
+
+
+def test_stops_at_once_when_the_credit_is_gone(x, output):
+    x.failures = {2: (402, {"title": "CreditsDepleted"})}
+    with pytest.raises(SqdlError, match="credit is used up"):
+        collect("acme", output)
+    assert (len(ids(output)), len(x.requests)) == (100, 2)
+
+
 def test_no_match_is_not_an_error(x, output):
     x.posts = []
     assert collect("acme", output).total == 0

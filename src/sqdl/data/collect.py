@@ -18,6 +18,7 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from sqdl.data.copies import copy_key, is_retweet
+from sqdl.data.reading.x_posts import retweeted, whole_text
 from sqdl.errors import SqdlError, require_range
 
 TOKEN_VARIABLE = "X_BEARER_TOKEN"
@@ -40,6 +41,7 @@ class Collection:
 
     output: Path
     earlier: int = 0
+    bought: int = 0
     added: int = 0
     retweets: int = 0
     duplicates: int = 0
@@ -53,7 +55,8 @@ class Collection:
         end = "X has no older posts" if self.exhausted else "the limit is reached"
         return (
             f"Posts added to {self.output}: {self.added:,}, now {self.total:,} in all "
-            f"(dropped retweets: {self.retweets:,}, duplicates: {self.duplicates:,}); {end}."
+            f"(bought: {self.bought:,}, dropped retweets: {self.retweets:,}, "
+            f"duplicates: {self.duplicates:,}); {end}."
         )
 
 
@@ -73,10 +76,17 @@ def collect(query: str, output: Path, limit: int | None = 1_000) -> Collection:
         seen = {key for key, _ in _fingerprints(texts)}
         # X bills by posts returned, so retweets are left out by the search itself.
         search = {"query": f"({query}) -is:retweet", "tweet_fields": _FIELDS, "until_id": oldest}
+        budget = _announce_budget(limit, done.total)
         while not done.exhausted and (limit is None or done.total < limit):
             room = limit - done.total if limit else _LARGEST_PAGE
-            size = min(max(room, _SMALLEST_PAGE), _LARGEST_PAGE)
+            size = int(min(max(room, _SMALLEST_PAGE), _LARGEST_PAGE, budget - done.bought))
+            if size < _SMALLEST_PAGE:
+                raise SqdlError(
+                    f"Stopped after buying {done.bought:,} posts, of which only {done.added:,} "
+                    "were new. They are saved. Narrow the query, or raise the limit to go on."
+                )
             page = _search(client, {**search, "max_results": size})
+            done.bought += len(page.get("data", []))
             posts = _new_posts(page.get("data", []), seen, done)
             file.writelines(_line(query, post) for post in posts[:room])
             file.flush()
@@ -85,6 +95,18 @@ def collect(query: str, output: Path, limit: int | None = 1_000) -> Collection:
             done.exhausted = not search["next_token"] and len(posts) <= room
             log.info("%s holds %d posts.", output, done.total)
     return done
+
+
+def _announce_budget(limit: int | None, saved: int) -> float:
+    """Duplicates are paid for and dropped, so a flood of them must not run up the bill."""
+    if limit is None:
+        log.warning("X charges for each post, and with no limit this buys every match.")
+        return float("inf")
+    wanted = max(limit - saved, 0)
+    budget = 2 * wanted + _SMALLEST_PAGE
+    if wanted:
+        log.info(f"X charges for each post. To add {wanted:,}, this buys at most {budget:,}.")
+    return budget
 
 
 def _connect() -> Any:
@@ -201,7 +223,9 @@ def _pause(error: Exception, seconds: float | None, until_reset: float = 0) -> N
 def _refusal(error: Any) -> SqdlError:
     cause = " ".join(str(error).split())
     cures = {400: "Check the query.", 401: f"Check {TOKEN_VARIABLE}."}
-    cure = cures.get(error.response.status_code, "Check that your X plan includes search.")
+    cure = cures.get(error.response.status_code, "Check that your X account has access to search.")
+    if error.response.status_code == 402:
+        return SqdlError(f"Your X credit is used up. Buy more in X's developer console. {_RESUME}")
     if "until_id" in cause:
         cure = "The file already reaches back seven days. Collect newer posts into a new file."
     return SqdlError(f"X refused the search ({cause}). {cure}")
@@ -217,7 +241,7 @@ def _new_posts(page: list[Post], seen: set[str], done: Collection) -> list[Post]
     posts = [{**post, "text": _whole_text(post)} for post in page]
     new = []
     for post, (key, retweet) in zip(posts, _fingerprints([p["text"] for p in posts]), strict=True):
-        if retweet or any(ref["type"] == "retweeted" for ref in post.get("referenced_tweets", [])):
+        if retweet or retweeted(post):
             done.retweets += 1
         elif key in seen:
             done.duplicates += 1
@@ -229,12 +253,12 @@ def _new_posts(page: list[Post], seen: set[str], done: Collection) -> list[Post]
 
 def _whole_text(post: Post) -> str:
     """X cuts `text` at 280 characters, sometimes through an emoji."""
-    text: str = post.get("note_tweet", post)["text"]
-    return text.encode(errors="replace").decode()
+    return whole_text(post, {}).encode(errors="replace").decode()
 
 
 def _line(query: str, post: Post) -> bytes:
     # The query comes first, so that even a cut line shows whose it is.
     fields = {name: post.get(name) for name in ("id", "created_at", "author_id", "lang", "text")}
-    retweets = post.get("public_metrics", {}).get("retweet_count")
+    counts = post.get("public_metrics", {})
+    retweets = counts.get("retweet_count", counts.get("repost_count"))
     return json.dumps({"query": query, **fields, "retweet_count": retweets}).encode() + b"\n"

@@ -63,6 +63,16 @@ def test_pages_of_the_x_api(tmp_path):
     assert posts.rows() == [(0, "a", None), (1, "whole", 4), (3, "b", None)]
 
 
+@pytest.mark.parametrize("word", ["tweet", "post"])
+def test_a_retweet_gets_the_text_of_its_original(tmp_path, word):
+    def retweet(of):
+        return {"text": "RT @ann: cu…", f"referenced_{word}s": [{"type": "retweeted", "id": of}]}
+
+    original = {"id": "7", "text": "cut…", f"note_{word}": {"text": "whole"}}
+    page = {"data": [retweet("7"), retweet("8")], "includes": {f"{word}s": [original]}}
+    assert read_json(tmp_path, page)["text"].to_list() == ["RT @ann: whole", "RT @ann: cu…"]
+
+
 @pytest.mark.parametrize(
     "document",
     [

@@ -15,7 +15,10 @@ _NAMES = {
         "createdat timestamp datetime tweetcreated tweetdate date createdutc created "
         "publishedat published postedat posted time day"
     ),
-    "retweets": "retweetcount retweets publicmetricsretweetcount nretweets repostcount reposts",
+    "retweets": (
+        "retweetcount retweets publicmetricsretweetcount nretweets "
+        "repostcount reposts publicmetricsrepostcount"
+    ),
 }
 _LAST_WORDS = {
     "text": ("text", "content", "body"),

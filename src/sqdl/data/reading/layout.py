@@ -87,8 +87,7 @@ class Layout:
         if name is None:
             date = self._only("time", guessing.likely_time(self._sample))
         elif "+" in name and name not in columns:
-            date, clock = (self.named("time", part.strip()) for part in name.split("+", 1))
-            clocks = [clock]
+            date, *clocks = (self.named("time", part.strip()) for part in name.split("+", 1))
         elif (date := self.named("time", name)) in clocks:
             date, clocks = self._only("time", guessing.likely_time(self._sample)), [date]
         takes_clock = clocks and guessing.lacks_clock(self._sample.get(date, []))

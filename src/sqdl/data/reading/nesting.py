@@ -162,7 +162,7 @@ def _step_down(records: Iterable[Record], step: Path) -> Iterator[Record]:
 
 
 def _is_header(row: object) -> bool:
-    names = row if isinstance(row, list) else [None]
+    names: list[Any] = row if isinstance(row, list) else [None]
     return all(isinstance(name, str) for name in names) and bool(find_column(names, "text"))
 
 

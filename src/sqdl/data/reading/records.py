@@ -15,6 +15,7 @@ from sqdl.data.reading.decoding import MAX_LINE_CHARS, TextFile
 from sqdl.data.reading.nesting import Record
 from sqdl.data.reading.options import ReadOptions
 from sqdl.data.reading.table import FAULT, Table, batches, string_series
+from sqdl.data.reading.x_posts import restore_texts
 from sqdl.errors import SqdlError
 
 MAX_JSON_CHARS = 256_000_000
@@ -51,9 +52,7 @@ def open_json(file: TextFile, options: ReadOptions) -> Table:
         route = nesting.find_route(first, replace(options, text=None))
     notes = [f"lists not read: {', '.join(route.passed_over)}"] if route.passed_over else []
     return _table(
-        lambda: chain.from_iterable(
-            batches(map(_with_whole_text, route.follow(b))) for b in outer()
-        ),
+        lambda: chain.from_iterable(batches(route.follow(b)) for b in outer()),
         options.text,
         file.notes + notes,
         holders=[str(key) for step in route.steps for key in step],
@@ -127,12 +126,4 @@ def _line_value(line: str) -> Any:
 
 
 def _records(values: Iterable[Any]) -> list[Record]:
-    return [record for value in values for record in nesting.records_in(value)]
-
-
-def _with_whole_text(post: Record) -> Record:
-    """X cuts `text` short and keeps the whole of a long post in another field."""
-    for holder, key in (("note_tweet", "text"), ("extended_tweet", "full_text")):
-        if isinstance(long_form := post.get(holder), dict) and long_form.get(key):
-            return {**post, "full_text" if "full_text" in post else "text": long_form[key]}
-    return post
+    return [record for value in values for record in nesting.records_in(restore_texts(value))]
