@@ -183,7 +183,7 @@ def test_waits_for_the_rate_limit_and_retries_server_errors(x, output):
         ((429, {"title": "UsageCapExceeded"}), "cap on posts"),
         ((400, {"errors": [{"message": "no viable alternative"}]}), "no viable.*Check the query"),
         ((400, {"errors": [{"message": "Invalid 'until_id'"}]}), "seven days"),
-        ((403, {"detail": "Forbidden"}), "plan"),
+        ((403, {"detail": "Forbidden"}), "access to search"),
         ((200, {"errors": [{"title": "Odd"}]}), "no results"),
     ],
 )
