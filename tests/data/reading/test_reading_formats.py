@@ -216,6 +216,8 @@ def test_what_sqdl_wrote_into_a_folder_is_not_posts(tmp_path, caplog):
         "out.csv": "class,n,share,low,high\nb,1,1,1,1\n",
         "README.txt": "About these files",
         "run/run.json": "{}",
+        "run/config.yaml": "",
+        "run/metrics.json": '{"test/f1": 1}',
     }
     for name, content in files.items():
         (tmp_path / name).write_text(content)

@@ -18,6 +18,7 @@ _OWN_COLUMNS = {
     "shares": {"class", "share", "low", "high"},
     "contrasts": {"against", "difference", "low", "high"},
 }
+_OF_A_RUN = ["run.json", "model", "logs", "wandb", "ranking.csv", "test_shares.csv"]
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +42,13 @@ def holds_labels(path: Path) -> bool:
 
 
 def _posts_below(folder: Path) -> list[Path]:
-    runs = {path.parent for path in folder.rglob("run.json")}
-    runs |= {path.parent for path in folder.rglob("*.safetensors")}
+    records = [file for file in folder.rglob("run.json") if file.with_name("config.yaml").exists()]
+    of_runs = {record.with_name(name) for record in records for name in _OF_A_RUN}
     found = []
     for file in sorted(folder.rglob("*")):
         if not file.is_file() or format_suffix(file) not in (*DATA_SUFFIXES, ".zip"):
             continue
-        if is_clutter(file.relative_to(folder)) or (runs - {folder}) & set(file.parents):
+        if is_clutter(file.relative_to(folder)) or not of_runs.isdisjoint([file, *file.parents]):
             continue
         if (table := _peek(file)) and (kind := _own_kind(table)):
             log.warning("Left out %s: it holds %s. Name the file itself to read it.", file, kind)
