@@ -1,5 +1,6 @@
 """Outputs and the cache, when a file is in the way, is damaged or does not fit."""
 
+import io
 import os
 import subprocess
 import sys
@@ -113,3 +114,10 @@ def test_a_full_cache_does_not_stop_the_work(tmp_path, monkeypatch):
     with room_for(50_000):
         assert cached("key", lambda: np.ones(100_000)).sum() == 100_000
     assert not list(tmp_path.rglob("*partial*"))
+
+
+def test_a_terminal_that_lacks_a_character_does_not_stop_a_command(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    with clear_errors():
+        print("café", end="", flush=True)
+    assert terminal.buffer.getvalue() == rb"caf\xe9"

@@ -1,8 +1,10 @@
 """The one exception that sqdl raises for a mistake its user can correct."""
 
 import errno
+import io
 import os
 import re
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -53,6 +55,8 @@ def printable(text: object) -> str:
 @contextmanager
 def clear_errors() -> Iterator[None]:
     """End a command with a message instead of a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a post may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
     except SqdlError as error:
