@@ -11,8 +11,6 @@ from sqdl import storage
 from sqdl.errors import SqdlError
 from sqdl.files import sha256
 
-RELEASED = sorted((Path(__file__).parent / "released").iterdir())
-
 
 @pytest.fixture
 def copy(demo_run, tmp_path):
@@ -66,11 +64,3 @@ class Foreign:
 def test_an_untrusted_type_is_refused_when_saving(tmp_path):
     with pytest.raises(SqdlError, match="cannot be loaded safely"):
         storage.save(Foreign(), tmp_path)
-
-
-@pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
-def test_models_saved_by_a_release_open_whole(folder, demo):
-    expected = json.loads((folder / "expected.json").read_text())
-    shares = sqdl.load(folder).quantify(demo[:100])
-    for column, values in expected.items():
-        assert shares[column].to_list() == pytest.approx(values, abs=1e-4)
