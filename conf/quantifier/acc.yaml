@@ -1,1 +1,1 @@
-_target_: sqdl.quantifiers.counting.AdjustedCount
+_target_: sqdl.quantifiers.methods.counting.ACC

@@ -1,1 +1,1 @@
-_target_: sqdl.quantifiers.counting.Count
+_target_: sqdl.quantifiers.methods.counting.CC

@@ -1,3 +1,3 @@
-_target_: sqdl.quantifiers.histograms.HistogramMatch
+_target_: sqdl.quantifiers.methods.histograms.DyS
 bins: 8
 divergence: hellinger # or topsoe, squared

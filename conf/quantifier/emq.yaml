@@ -1,2 +1,2 @@
-_target_: sqdl.quantifiers.likelihood.Emq
+_target_: sqdl.quantifiers.methods.likelihood.EMQ
 recalibrate: null # true, false, or null for only a classifier whose mean answer is off

@@ -1,4 +1,4 @@
-_target_: sqdl.quantifiers.ensemble.Ensemble
+_target_: sqdl.quantifiers.methods.ensemble.Ensemble
 size: 20
 selection: all # or error (static), shares, histogram (dynamic)
 keep: 10

@@ -1,1 +1,1 @@
-_target_: sqdl.quantifiers.group_calibrated.GroupCalibrated
+_target_: sqdl.quantifiers.methods.group_calibrated.GroupCalibrated

@@ -1,3 +1,3 @@
-_target_: sqdl.quantifiers.feature_matching.Hdx
+_target_: sqdl.quantifiers.methods.feature_matching.HDx
 columns: 100 # the features of highest information gain
 bins: 6

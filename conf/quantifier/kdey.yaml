@@ -1,2 +1,2 @@
-_target_: sqdl.quantifiers.likelihood.Kdey
+_target_: sqdl.quantifiers.methods.likelihood.KDEy
 bandwidth: 0.1

@@ -1,2 +1,2 @@
-_target_: sqdl.quantifiers.ordinal_tree.OrdinalTree
+_target_: sqdl.quantifiers.methods.ordinal_tree.OQT
 C: 3.0

@@ -1,2 +1,1 @@
-_target_: sqdl.quantifiers.counting.AdjustedCount
-soft: true
+_target_: sqdl.quantifiers.methods.counting.PACC

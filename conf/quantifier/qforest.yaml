@@ -1,4 +1,4 @@
-_target_: sqdl.quantifiers.trees.QuantificationTrees
+_target_: sqdl.quantifiers.methods.trees.QForest
 trees: 30
 column_share: 0.5
 criterion: cqb # or eb

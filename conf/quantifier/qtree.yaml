@@ -1,4 +1,4 @@
-_target_: sqdl.quantifiers.trees.QuantificationTrees
+_target_: sqdl.quantifiers.methods.trees.QTree
 criterion: cqb # or eb
 columns: 200
 bins: 8

@@ -1,4 +1,4 @@
-_target_: sqdl.quantifiers.quanet.QuaNet
+_target_: sqdl.quantifiers.methods.quanet.QuaNet
 hidden_size: 32
 length: 25
 steps: 300

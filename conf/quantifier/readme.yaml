@@ -1,4 +1,4 @@
-_target_: sqdl.quantifiers.feature_matching.Readme
+_target_: sqdl.quantifiers.methods.feature_matching.ReadMe
 subsets: 50
 subset_size: 8
 columns: 60 # the features of highest information gain

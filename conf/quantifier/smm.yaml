@@ -1,3 +1,1 @@
-# Matching the mean score is the problem that PACC solves.
-_target_: sqdl.quantifiers.counting.AdjustedCount
-soft: true
+_target_: sqdl.quantifiers.methods.counting.SMM

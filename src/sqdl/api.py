@@ -17,8 +17,8 @@ from sqdl.errors import SqdlError, require_choice, require_range
 from sqdl.files import write_text
 from sqdl.pipeline.pipeline import Pipeline
 from sqdl.pipeline.saving import load_pipeline
-from sqdl.quantifiers.uncalibrated import MIN_LABELS
 from sqdl.reports.export import check_output, write_table
+from sqdl.uncertainty.uncalibrated import MIN_LABELS
 
 log = logging.getLogger(__name__)
 PathLike = str | Path

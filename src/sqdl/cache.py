@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 
 from sqdl import storage
+from sqdl.components import Component
 from sqdl.errors import CannotWriteError, SqdlError
 from sqdl.files import atomically, cache_dir, sha256
 
@@ -26,8 +27,8 @@ log = logging.getLogger(__name__)
 def digest(*parts: object) -> str:
     """A key for plain values and the settings of components."""
 
-    def describe(component: storage.Component) -> Any:
-        return [type(component).__name__, component.settings()]
+    def describe(component: Component) -> Any:
+        return [component.id, component.settings()]
 
     return hashlib.sha256(json.dumps(parts, default=describe, sort_keys=True).encode()).hexdigest()
 

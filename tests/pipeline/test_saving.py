@@ -1,4 +1,3 @@
-import json
 import shutil
 import subprocess
 import sys
@@ -43,14 +42,14 @@ def test_damage_gets_a_clear_message(copy, name, damage):
 
 
 def test_a_newer_format_gets_a_clear_message(copy):
-    edit(copy, "manifest.json", '"format": 1', '"format": 99')
+    edit(copy, "manifest.json", '"format": 2', '"format": 99')
     with pytest.raises(SqdlError, match="Upgrade sqdl"):
         sqdl.load(copy)
 
 
 def test_a_folder_cannot_name_code_to_run(copy):
     before = sha256(copy / "state.json")
-    edit(copy, "state.json", '"Hybrid"', '"this.Zen"')
+    edit(copy, "state.json", '"sqdl:hybrid"', '"this.Zen"')
     edit(copy, "manifest.json", before, sha256(copy / "state.json"))
     with pytest.raises(SqdlError, match="does not have"):
         sqdl.load(copy)

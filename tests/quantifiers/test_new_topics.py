@@ -8,11 +8,11 @@ import torch
 
 from sqdl.evaluation import measures, protocols
 from sqdl.evaluation.samples import Samples
-from sqdl.quantifiers.audit import UNLABELLED
-from sqdl.quantifiers.counting import AdjustedCount, Count
-from sqdl.quantifiers.estimator import ShareEstimator
-from sqdl.quantifiers.group_calibrated import GroupCalibrated
-from sqdl.quantifiers.rehearsal import cross_fit
+from sqdl.quantifiers.methods.counting import CC, PACC, PCC
+from sqdl.quantifiers.methods.group_calibrated import GroupCalibrated
+from sqdl.quantifiers.validation import cross_fit
+from sqdl.uncertainty.audit import UNLABELLED
+from sqdl.uncertainty.estimator import ShareEstimator
 
 TOPICS = {"shares": [0.3, 0.7], "strength": 1.0, "topic_bias": 0.25}
 
@@ -40,7 +40,7 @@ def error(quantifier, posts, samples):
 def test_it_beats_counting_and_correcting_on_new_topics(estimator, heldout, posts):
     test = posts(24_000, seed=1, topics=300, **TOPICS)
     samples, _ = by_group(test)
-    for rival in (Count(), Count(soft=True), AdjustedCount(soft=True)):
+    for rival in (CC(), PCC(), PACC()):
         rival.fit(heldout)
         assert error(estimator.quantifier, test, samples) < error(rival, test, samples)
 
@@ -48,7 +48,7 @@ def test_it_beats_counting_and_correcting_on_new_topics(estimator, heldout, post
 def test_it_matches_pacc_when_only_the_shares_change(estimator, heldout):
     samples, pacc = (
         protocols.app(heldout.labels.numpy(), 300, 100, seed=1),
-        AdjustedCount(soft=True),
+        PACC(),
     )
     pacc.fit(heldout)
     assert error(estimator.quantifier, heldout, samples) < 1.1 * error(pacc, heldout, samples)

@@ -14,8 +14,8 @@ from sqdl import storage
 from sqdl.evaluation import measures, protocols
 from sqdl.evaluation.samples import Samples
 from sqdl.experiments.build import named_quantifier, options
-from sqdl.quantifiers.estimator import ShareEstimator
-from sqdl.quantifiers.rehearsal import cross_fit
+from sqdl.quantifiers.validation import cross_fit
+from sqdl.uncertainty.estimator import ShareEstimator
 
 NAMES = options("quantifier")
 QUICK = {"quanet": {"steps": 40}, "ensemble": {"size": 4, "keep": 2}, "qforest": {"trees": 4}}

@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from sqdl.evaluation import measures, protocols
-from sqdl.quantifiers.ensemble import Ensemble
-from sqdl.quantifiers.ordinal_tree import along_paths
-from sqdl.quantifiers.trees import LEAF, classify, grow
+from sqdl.quantifiers.methods.ensemble import Ensemble
+from sqdl.quantifiers.methods.ordinal_tree import along_paths
+from sqdl.quantifiers.methods.trees import LEAF, classify, grow
 
 # Column 0 makes 1 false negative and no false positive; column 1 makes 2 of each.
 LABELS = np.array([0] * 6 + [1] * 5)

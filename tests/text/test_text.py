@@ -16,7 +16,7 @@ def clean(text, cleaning):
 
 
 def compound(*texts):
-    return vader.score(tokenize(pl.Series(texts))).compound
+    return vader.score(tokenize(pl.Series(texts)), vader.lexicon()).compound
 
 
 def test_the_default_keeps_what_carries_sentiment():

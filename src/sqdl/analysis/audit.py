@@ -14,7 +14,7 @@ from sqdl.data.copies import copy_key
 from sqdl.data.reading import read_table
 from sqdl.errors import SqdlError, suggest
 from sqdl.pipeline.pipeline import Pipeline
-from sqdl.quantifiers.audit import UNLABELLED
+from sqdl.uncertainty.audit import UNLABELLED
 
 _SPARE_CANDIDATES = 5  # times the posts wanted, so that copies can be passed over
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sqdl.storage import Component
+from sqdl.components import Component
 from sqdl.text.cleaning import Cleaning
 from sqdl.text.posts import Posts
 from sqdl.text.tokens import Tokens, offsets_of, ranges
@@ -38,7 +38,7 @@ MAX_TOKENS = 256  # a network reads no further into a post
 
 
 @dataclass
-class Sequences(Component):
+class Sequences(Component, id="sequences"):
     """Token ids per post, for a model to embed, and optionally a pretrained vector per token."""
 
     ids: np.ndarray

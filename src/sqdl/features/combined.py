@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from sqdl.components import saved
 from sqdl.errors import require_choice, require_range
 from sqdl.features.base import English, Features, Matrix, Plan, join_columns
 from sqdl.features.ranking import RANKERS
@@ -47,7 +48,7 @@ class Combined(Features):
 
 
 @dataclass
-class Joined(Combined):
+class Joined(Combined, id="joined"):
     parts: dict[str, Features]
 
     def members(self) -> list[Features]:
@@ -69,12 +70,15 @@ class Joined(Combined):
 
 
 @dataclass
-class Selected(Combined):
+class Selected(Combined, id="selected"):
     """Ranks the columns of `features` on the training posts and keeps the best."""
 
     features: Features
     method: str = "chi2"
     keep: int | None = None  # None only ranks
+
+    scores_: np.ndarray = saved()
+    kept_: np.ndarray = saved()
 
     def __post_init__(self) -> None:
         require_choice("selection.method", self.method, RANKERS)

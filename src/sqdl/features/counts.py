@@ -5,22 +5,24 @@ from typing import ClassVar
 
 import numpy as np
 
+from sqdl.components import saved
 from sqdl.errors import SqdlError
 from sqdl.features.base import Features, Form, Matrix, Sequences
 from sqdl.features.terms import Terms
 from sqdl.text.posts import Posts
 
-MAX_EMBEDDED_TERMS = 20_000  # rarer terms are too rare to learn an embedding for
-
 
 @dataclass
-class Counts(Features):
+class Counts(Features, id="counts"):
     longest: int = 1
     min_posts: int = 2
     max_terms: int = 500_000
     tfidf: bool = False
 
     forms: ClassVar[tuple[Form, ...]] = ("vectors", "sequences")
+
+    terms_: Terms = saved()
+    embedded_terms: int = saved(20_000)  # rarer terms are too rare to learn an embedding for
 
     @property
     def is_sparse(self) -> bool:
@@ -42,7 +44,7 @@ class Counts(Features):
     def to_sequences(self, posts: Posts) -> Sequences:
         """At each token, the longest common n-gram that ends there."""
         tokens = self.cleaning(posts.tokens)
-        commonest = np.argsort(self.terms_.idf_, kind="stable")[:MAX_EMBEDDED_TERMS]
+        commonest = np.argsort(self.terms_.idf_, kind="stable")[: self.embedded_terms]
         rank = np.full(len(self.terms_.idf_) + 1, -1)
         rank[commonest] = np.arange(len(commonest))
         ids = np.full(len(tokens.ids), -1)

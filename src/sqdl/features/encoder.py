@@ -15,6 +15,7 @@ import torch
 from torch import nn
 
 from sqdl.cache import digest
+from sqdl.components import saved
 from sqdl.errors import require_choice, require_range
 from sqdl.features.base import MANY_GROUPS, MAX_TOKENS, English, Features, Matrix, Plan, Sequences
 from sqdl.features.batches import collate, prediction_batches
@@ -29,7 +30,7 @@ _FIT_POSTS = 20_000
 
 
 @dataclass
-class Encoder(Features):
+class Encoder(Features, id="encoder"):
     name: str = "sentence-transformers/all-MiniLM-L6-v2"
     multilingual: str | None = None  # for posts that an English-only `name` cannot read
     max_length: int = 96
@@ -40,6 +41,12 @@ class Encoder(Features):
     mark_topic: bool = True  # in subwords
 
     forms = ("vectors", "subwords")
+
+    source_: str = saved()
+    tokenizer_: str = saved()
+    config_: str = saved()
+    mean_: torch.Tensor | None = saved()
+    axes_: torch.Tensor | None = saved()
 
     def __post_init__(self) -> None:
         require_choice("features.precision", self.precision, ["auto", "float32"])
@@ -70,8 +77,7 @@ class Encoder(Features):
         return [weights.hexdigest(), digest(self.tokenizer_, self.config_)]
 
     def fit(self, posts: Posts, seed: int) -> None:
-        self.mean_: torch.Tensor | None = None
-        self.axes_: torch.Tensor | None = None
+        self.mean_ = self.axes_ = None
         if self._plan.form == "subwords":
             return
         recipe = [self.max_length, self.precision, inspect.getsource(hub.mean_state)]

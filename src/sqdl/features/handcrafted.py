@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
+from sqdl.components import saved
 from sqdl.data.copies import is_retweet
 from sqdl.errors import SqdlError
 from sqdl.features.base import English, Features, Matrix
@@ -24,11 +26,11 @@ def _count(posts: Posts, condition: pl.Expr) -> np.ndarray:
     return posts.tokens.per_post(posts.tokens.per_token(condition))
 
 
-def _sentiment(posts: Posts) -> Columns:
-    valence = pl.Series(vader.word_valence(posts.tokens.words.str.to_lowercase()))
+def _sentiment(posts: Posts, lexicon: vader.Lexicon) -> Columns:
+    valence = pl.Series(lexicon.valence(posts.tokens.words.str.to_lowercase()))
     word = is_a(_PLAIN_WORD) & ~is_a(f"{HAPPY}|{SAD}")
     return {
-        "VADER score": vader.score(posts.tokens).compound,
+        "VADER score": vader.score(posts.tokens, lexicon).compound,
         "positive words": _count(posts, word & (valence > 0)),
         "negative words": _count(posts, word & (valence < 0)),
         "positive emoticons": _count(posts, is_a(HAPPY) | (is_a(EMOJI) & (valence > 0))),
@@ -77,21 +79,18 @@ def _tweet(posts: Posts) -> Columns:
     }
 
 
-_SETS: dict[str, Callable[[Posts], Columns]] = {
-    "S": _sentiment,
-    "P": _parts_of_speech,
-    "C": _content,
-    "T": _tweet,
-}
-
-
 @dataclass
-class Handcrafted(Features):
+class Handcrafted(Features, id="handcrafted"):
     sets: str = "SPCT"
 
+    names_: list[str] = saved()
+    mean_: np.ndarray = saved()
+    scale_: np.ndarray = saved()
+    lexicon_: vader.Lexicon = saved()
+
     def __post_init__(self) -> None:
-        self.sets = str(self.sets).upper()
-        if not self.sets or set(self.sets) - set(_SETS):
+        self.sets, self.lexicon_ = str(self.sets).upper(), vader.lexicon()
+        if not self.sets or set(self.sets) - set("SPCT"):
             raise SqdlError(f"features.sets must combine the letters SPCT, not '{self.sets}'.")
 
     @property
@@ -104,7 +103,10 @@ class Handcrafted(Features):
 
     def measure(self, posts: Posts) -> Columns:
         """The plain values, by name."""
-        chosen = [compute(posts) for letter, compute in _SETS.items() if letter in self.sets]
+        sentiment = partial(_sentiment, lexicon=self.lexicon_)
+        sets: dict[str, Callable[[Posts], Columns]]
+        sets = {"S": sentiment, "P": _parts_of_speech, "C": _content, "T": _tweet}
+        chosen = [compute(posts) for letter, compute in sets.items() if letter in self.sets]
         return {name: values for columns in chosen for name, values in columns.items()}
 
     def fit(self, posts: Posts, seed: int) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from sqdl.components import saved
 from sqdl.features.base import MANY_GROUPS, English, Matrix, join_columns
 from sqdl.features.counts import Counts
 from sqdl.text import vader
@@ -22,16 +23,19 @@ _SIGNALS = [
     "strongly negative words",
     "negated words",
 ]
-_STRONG_VALENCE = 2.3
 
 
 @dataclass
-class Hybrid(Counts):
+class Hybrid(Counts, id="hybrid"):
     longest: int = 2
     tfidf: bool = True
     lexicon_weight: float = 0.3
 
     forms = ("vectors",)
+
+    spread_: np.ndarray = saved()
+    lexicon_: vader.Lexicon = saved()
+    strong_valence: float = saved(2.3)
 
     @property
     def english(self) -> English:
@@ -39,6 +43,7 @@ class Hybrid(Counts):
 
     def fit(self, posts: Posts, seed: int) -> None:
         super().fit(posts, seed)
+        self.lexicon_ = vader.lexicon()
         self.spread_ = np.ones(len(self.terms_.idf_), dtype=np.float32)
         if posts.groups is not None and posts.groups.max() + 1 >= MANY_GROUPS:
             self.spread_ = _spread(super().to_vectors(posts), posts.groups)
@@ -46,15 +51,16 @@ class Hybrid(Counts):
     def to_vectors(self, posts: Posts) -> Matrix:
         terms = super().to_vectors(posts)
         terms.data *= self.spread_[terms.indices]
-        return join_columns([terms, self.lexicon_weight * _signals(posts.tokens)])
+        signals = _signals(posts.tokens, self.lexicon_, self.strong_valence)
+        return join_columns([terms, self.lexicon_weight * signals])
 
     def names(self) -> list[str]:
         return [*super().names(), *(f"VADER {signal}" for signal in _SIGNALS)]
 
 
-def _signals(tokens: Tokens) -> np.ndarray:
+def _signals(tokens: Tokens, lexicon: vader.Lexicon, strong: float) -> np.ndarray:
     """Never negative, so that naive Bayes and chi-squared can use them."""
-    sentiment = vader.score(tokens)
+    sentiment = vader.score(tokens, lexicon)
     scored = np.flatnonzero(sentiment.valence)
     valence, post = sentiment.valence[scored], tokens.post[scored]
     amounts = [
@@ -62,8 +68,8 @@ def _signals(tokens: Tokens) -> np.ndarray:
         -valence.clip(max=0),
         valence > 0,
         valence < 0,
-        valence > _STRONG_VALENCE,
-        valence < -_STRONG_VALENCE,
+        valence > strong,
+        valence < -strong,
     ]
     totals = [np.log1p(np.bincount(post, amount, len(tokens))) for amount in amounts]
     negated = np.log1p(np.bincount(tokens.post[sentiment.negated], minlength=len(tokens))) / 2

@@ -26,11 +26,11 @@ def gain_ratio(vectors: Matrix, labels: np.ndarray, seed: int = 0) -> np.ndarray
 
 def chi2(vectors: Matrix, labels: np.ndarray, seed: int = 0) -> np.ndarray:
     """The test needs amounts, so a column with negative values is first moved to start at zero."""
-    members = np.eye(labels.max() + 1)[labels]
-    lowest = dense(vectors.min(axis=0)).ravel().clip(max=0)
-    observed = vectors.T @ members - np.outer(lowest, members.sum(axis=0))
-    expected = np.outer(observed.sum(axis=1), members.mean(axis=0))
-    return ((observed - expected) ** 2 / expected.clip(min=1e-12)).sum(axis=1)
+    from sklearn import feature_selection
+
+    lowest = sparse.csr_matrix(dense(vectors.min(axis=0)).reshape(1, -1).clip(max=0))
+    amounts = sparse.csr_matrix(vectors) - sparse.csr_matrix(np.ones((len(labels), 1))) @ lowest
+    return np.nan_to_num(feature_selection.chi2(amounts, labels)[0])
 
 
 def relieff(vectors: Matrix, labels: np.ndarray, seed: int = 0) -> np.ndarray:

@@ -6,18 +6,22 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from sqdl.components import Component, saved
 from sqdl.errors import require_range
-from sqdl.storage import Component
 from sqdl.text.tokens import Tokens, lookup
 
 
 @dataclass
-class Terms(Component):
+class Terms(Component, id="terms"):
     """The n-grams of up to `longest` words that occur in at least `min_posts` training posts."""
 
     longest: int = 1
     min_posts: int = 2
     max_terms: int = 500_000  # of each length
+
+    words_: pl.Series = saved()
+    keys_: list[np.ndarray] = saved()
+    idf_: np.ndarray = saved()
 
     def __post_init__(self) -> None:
         require_range("features.longest", self.longest, 1, 5)
@@ -30,7 +34,7 @@ class Terms(Component):
         kept, frequency = self._commonest(tokens, ids, len(vocabulary))
         self.words_ = vocabulary.gather(kept)
         # An n-gram's key joins the number of its first n - 1 words and that of its last word.
-        self.keys_: list[np.ndarray] = []
+        self.keys_ = []
         frequencies = [frequency]
         words = grams = self.word_ids(tokens)
         for _ in range(1, self.longest):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from sqdl.components import saved
 from sqdl.errors import SqdlError, require_range
 from sqdl.features.base import Features, Matrix, Sequences
 from sqdl.features.glove_training import cooccurrences, train_glove
@@ -26,6 +27,12 @@ class WordVectors(Features):
     epochs: int | None = None  # by default, more for a smaller corpus
 
     forms = ("vectors", "sequences")
+
+    words_: pl.Series = saved()
+    table_: np.ndarray = saved()
+    adapted_: Terms = saved()
+    mean_: np.ndarray = saved()
+    scale_: np.ndarray = saved()
 
     def __post_init__(self) -> None:
         require_range("features.size", self.size, 1, 2000)
@@ -108,7 +115,7 @@ def _vocabulary(tokens: Tokens) -> Terms:
 
 
 @dataclass
-class Glove(WordVectors):
+class Glove(WordVectors, id="glove"):
     def train(self, tokens: Tokens, epochs: int, seed: int) -> Vectors:
         terms = _vocabulary(tokens)
         counts = cooccurrences(tokens, terms.word_ids(tokens), len(terms.words_), self.window)
@@ -116,7 +123,7 @@ class Glove(WordVectors):
 
 
 @dataclass
-class Word2Vec(WordVectors):
+class Word2Vec(WordVectors, id="word2vec"):
     def train(self, tokens: Tokens, epochs: int, seed: int) -> Vectors:
         from gensim import models
 

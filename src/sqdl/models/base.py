@@ -4,8 +4,8 @@ from typing import ClassVar
 
 from torch import Tensor
 
+from sqdl.components import Component
 from sqdl.features.base import Form, Inputs
-from sqdl.storage import Component
 
 
 class Classifier(Component):

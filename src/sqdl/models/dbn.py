@@ -8,6 +8,7 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from sqdl.components import saved
 from sqdl.features.base import Features, Matrix
 from sqdl.features.batches import Batch, collate, training_batches
 from sqdl.models.network import Network, Shape
@@ -47,11 +48,15 @@ class Rbm(nn.Module):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Dbn(Network):
+class Dbn(Network, id="dbn"):
     hidden_sizes: tuple[int, ...] = (300, 300, 300)
     pretrain_epochs: int = 5
     pretrain_lr: float = 0.05
     max_inputs: int = 2_000  # an RBM reconstructs all its inputs, so only the commonest are read
+
+    binary_: bool = saved()
+    slots_: Tensor = saved()
+    scale_: Tensor = saved()
 
     def prepare(self, features: Features, inputs: Matrix, classes: int) -> None:
         self.binary_ = sparse.issparse(inputs)

@@ -1,16 +1,15 @@
-"""scikit-learn classifiers: how one is chosen and fitted, and what is kept of it."""
+"""scikit-learn classifiers: how one is chosen and fitted."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from scipy import sparse
-from torch import Tensor
 
 from sqdl.errors import SqdlError
-from sqdl.features.base import Features, Form, Matrix, dense
-from sqdl.models.base import Classifier
+from sqdl.features.base import Features, Form, Matrix
+from sqdl.models.conversion import as_arrays
+from sqdl.models.fitted import ScoreClassifier
 
 # Their cost grows with the square of the posts or faster. Subclasses count too.
 _POST_LIMITS = {
@@ -19,80 +18,6 @@ _POST_LIMITS = {
     "GaussianProcessClassifier": 10_000,
     "BaseLabelPropagation": 10_000,
 }
-_PREDICT_ROWS = 10_000
-
-
-@dataclass
-class ScoreClassifier(Classifier):
-    """Probabilities are a softmax of scores, whose sharpness can be set without moving a label."""
-
-    sharpness: float = 1.0
-
-    def scores(self, inputs: Matrix) -> np.ndarray:
-        raise NotImplementedError
-
-    def predict(self, inputs: Matrix) -> Tensor:
-        return self.probabilities(self.scores(inputs))
-
-    def probabilities(self, scores: np.ndarray) -> Tensor:
-        return (torch.from_numpy(scores).double() * self.sharpness).softmax(1).float()
-
-    def calibrate(self, scores: np.ndarray, labels: np.ndarray) -> None:
-        """Choose the sharpness that fits held-out scores best."""
-        from scipy.optimize import minimize_scalar
-
-        logits, targets = torch.from_numpy(scores).double(), torch.from_numpy(labels)
-        unit = 1 / max(float(logits.std(1).mean()), 1e-9)
-
-        def loss(power: float) -> float:
-            scaled = logits * unit * 10**power
-            return float(torch.nn.functional.cross_entropy(scaled, targets, label_smoothing=1e-3))
-
-        self.sharpness = (
-            unit * 10 ** minimize_scalar(loss, bounds=(-2, 2), options={"xatol": 1e-3}).x
-        )
-
-
-@dataclass
-class LinearClassifier(ScoreClassifier):
-    """Plain weights, which load without scikit-learn and in any version of it."""
-
-    def scores(self, inputs: Matrix) -> np.ndarray:
-        return _per_class(inputs @ self.weights_ + self.bias_)
-
-    def adopt(self, estimator: Any) -> "LinearClassifier":
-        self.weights_: np.ndarray = np.ascontiguousarray(dense(estimator.coef_).T, np.float32)
-        self.bias_: np.ndarray = np.asarray(estimator.intercept_, np.float32)
-        return self
-
-
-@dataclass
-class EstimatorClassifier(ScoreClassifier):
-    def scores(self, inputs: Matrix) -> np.ndarray:
-        starts = range(0, inputs.shape[0], _PREDICT_ROWS)
-        try:
-            return np.concatenate([self._scores(inputs[at : at + _PREDICT_ROWS]) for at in starts])
-        except ValueError as error:
-            raise SqdlError(f"{type(self.estimator_).__name__} cannot predict: {error}") from error
-
-    def adopt(self, estimator: Any) -> "EstimatorClassifier":
-        self.estimator_ = estimator
-        return self
-
-    def _scores(self, inputs: Matrix) -> np.ndarray:
-        estimator = self.estimator_
-        if hasattr(estimator, "decision_function"):
-            return _per_class(estimator.decision_function(inputs))
-        if hasattr(estimator, "predict_proba"):
-            # Trees and neighbours answer 0 and 1, which no sharpness could soften.
-            return np.log(estimator.predict_proba(inputs) + 0.01)
-        return np.eye(len(estimator.classes_))[estimator.predict(inputs)]
-
-
-def _per_class(scores: np.ndarray) -> np.ndarray:
-    """With two classes scikit-learn gives only the second's margin."""
-    scores = scores.reshape(len(scores), -1)
-    return np.hstack([-scores / 2, scores / 2]) if scores.shape[1] == 1 else scores
 
 
 class Estimator:
@@ -190,15 +115,17 @@ def _refuse_above(limit: int, posts: int, model: object) -> None:
         )
 
 
-def fit_estimator(estimator: Any, inputs: Matrix, labels: np.ndarray, seed: int) -> ScoreClassifier:
-    from sklearn.linear_model._base import LinearClassifierMixin
+def fit_estimator(
+    estimator: Any, inputs: Matrix, labels: np.ndarray, seed: int, weights: np.ndarray | None = None
+) -> ScoreClassifier:
+    from sklearn.utils.validation import has_fit_parameter
 
     settings = estimator.get_params()
     unseeded = [k for k, value in settings.items() if k.endswith("random_state") and value is None]
+    weighted = weights is not None and has_fit_parameter(estimator, "sample_weight")
+    options = {"sample_weight": weights} if weighted else {}
     try:
-        estimator.set_params(**dict.fromkeys(unseeded, seed)).fit(inputs, labels)
+        estimator.set_params(**dict.fromkeys(unseeded, seed)).fit(inputs, labels, **options)
     except ValueError as error:
         raise SqdlError(f"{type(estimator).__name__} cannot be fitted: {error}") from error
-    if isinstance(estimator, LinearClassifierMixin):
-        return LinearClassifier().adopt(estimator)
-    return EstimatorClassifier().adopt(estimator)
+    return as_arrays(estimator)

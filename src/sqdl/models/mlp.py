@@ -33,7 +33,7 @@ class InputLayer(nn.Module):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Mlp(Network):
+class Mlp(Network, id="mlp"):
     hidden_sizes: tuple[int, ...] = (128,)
     activation: str = "relu"
 

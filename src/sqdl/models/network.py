@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from sqdl.components import saved
 from sqdl.errors import require_choice, require_range
 from sqdl.features.base import Features, Inputs, Sequences
 from sqdl.features.batches import Batch, collate, prediction_batches
@@ -32,6 +33,8 @@ class Network(Classifier, nn.Module):
     schedule: str = "constant"
     dropout: float = 0.3
     balance: float = 0.0  # 1 weighs all classes equally in the loss
+
+    shape_: Shape = saved()
 
     def __post_init__(self) -> None:
         nn.Module.__init__(self)
@@ -61,7 +64,7 @@ class Network(Classifier, nn.Module):
 
     def restore(self, learned: dict[str, Any]) -> None:
         weights = learned.pop("weights")
-        super().restore(learned | {"shape_": Shape(*learned["shape_"])})
+        super().restore(learned | {"shape": Shape(*learned["shape"])})
         self.build(self.shape_)
         self.load_state_dict(weights)
         self.eval()

@@ -41,7 +41,7 @@ def pool(states: Tensor, lengths: Tensor) -> Tensor:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Rnn(Network):
+class Rnn(Network, id="rnn"):
     cell: str = "lstm"
     hidden_size: int = 64
     layers: int = 1
@@ -79,7 +79,7 @@ class Rnn(Network):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class CnnLstm(Rnn):
+class CnnLstm(Rnn, id="cnn_lstm"):
     """Convolutions and max-pooling turn tokens into phrases, which the LSTM reads."""
 
     filters: tuple[int, ...] = (128,)

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from sqdl.components import saved
 from sqdl.errors import SqdlError
 from sqdl.features.base import Features, Inputs
 from sqdl.features.batches import Batch
@@ -17,10 +18,12 @@ from sqdl.text import hub
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Transformer(Network):
+class Transformer(Network, id="transformer"):
     trained_layers: int | None = None  # the top ones; by default all
 
     takes = "subwords"
+
+    config_: str = saved()
 
     def prepare(self, features: Features, inputs: Inputs, classes: int) -> None:
         assert isinstance(features, Encoder)

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 
+from sqdl.components import Component
 from sqdl.features.base import Features
 from sqdl.models.base import Classifier
 from sqdl.quantifiers.base import Classified, Evidence
-from sqdl.quantifiers.estimator import ShareEstimator
-from sqdl.quantifiers.wording import Sketcher
-from sqdl.storage import Component
+from sqdl.quantifiers.sketches import Sketcher
 from sqdl.text.posts import Posts
+from sqdl.uncertainty.estimator import ShareEstimator
 
 
 @dataclass
-class Pipeline(Component):
+class Pipeline(Component, id="pipeline"):
     classes: list[str]
     features: Features
     classifier: Classifier

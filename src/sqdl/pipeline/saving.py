@@ -4,15 +4,20 @@ import importlib
 import json
 import pkgutil
 import shutil
+from functools import cache
+from importlib.metadata import entry_points
 from pathlib import Path
 
 from sqdl import features, models, quantifiers, storage
 from sqdl.errors import SqdlError
 from sqdl.files import atomically, sha256
+from sqdl.pipeline import format1
 from sqdl.pipeline.pipeline import Pipeline
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
+PLUGINS = "sqdl.plugins"  # a group of entry points
+_READERS = {1: format1.rebuild, 2: storage.rebuild}
 
 
 def save_pipeline(pipeline: Pipeline, folder: Path) -> None:
@@ -32,12 +37,10 @@ def load_pipeline(run: str | Path) -> Pipeline:
     if not folder.is_dir():
         cause = "holds no finished model" if run.is_dir() else "is not a folder"
         raise SqdlError(f"{run} {cause}. Give the run folder that `sqdl train` printed at its end.")
-    _verify(folder)
-    for package in (features, models, quantifiers):  # defines every built-in component
-        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            importlib.import_module(module.name)
+    version = _verify(folder)
+    import_components()
     try:
-        pipeline = storage.load(folder)
+        pipeline = storage.load(folder, _READERS[version])
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise _damaged(folder, f"it cannot be rebuilt ({error})") from error
     if not isinstance(pipeline, Pipeline):
@@ -45,7 +48,28 @@ def load_pipeline(run: str | Path) -> Pipeline:
     return pipeline
 
 
-def _verify(folder: Path) -> None:
+@cache
+def import_components() -> None:
+    """sqdl's own, and those that installed packages offer. A model's folder has no say in it."""
+    for package in (features, models, quantifiers):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
+    for plugin in entry_points(group=PLUGINS):
+        import_plugin(plugin.module)
+
+
+def import_plugin(module: str) -> None:
+    try:
+        importlib.import_module(module)
+    except (ImportError, ValueError, TypeError) as error:
+        raise SqdlError(
+            f"Cannot import the plugin '{module}': {error}. Install its package, or add its "
+            "folder to PYTHONPATH."
+        ) from error
+
+
+def _verify(folder: Path) -> int:
+    """Returns the format."""
     try:
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
         if manifest["format"] > FORMAT_VERSION:
@@ -59,6 +83,7 @@ def _verify(folder: Path) -> None:
     for name, expected in checksums.items():
         if not (folder / name).is_file() or sha256(folder / name) != expected:
             raise _damaged(folder, f"{name} is missing or has changed")
+    return int(manifest["format"])
 
 
 def _damaged(folder: Path, cause: str) -> SqdlError:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -10,9 +11,11 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from sqdl.components import Component
 from sqdl.evaluation.samples import Samples
 from sqdl.features.base import Matrix
-from sqdl.storage import Component
+from sqdl.quantifiers.recalibration import Recalibration
+from sqdl.quantifiers.sketches import Novelty
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,16 @@ class Heldout(Classified):
         counts = self.class_counts()[:, None]
         return torch.where(counts > 0, totals / counts.clamp(min=1), if_absent.to(totals))
 
+    @cached_property
+    def recalibration(self) -> Recalibration:
+        """Fitted once, like `novelty`, for the quantifier and the error model alike."""
+        return Recalibration.of(self.probabilities, self.labels)
+
+    @cached_property
+    def novelty(self) -> Novelty:
+        means = self.class_means(self.sketch, self.sketch.double().mean(0))
+        return Novelty().fit(self.sketch, self.labels, means, self.shares())
+
 
 class Evidence(NamedTuple):
     """All that is kept of each post."""
@@ -77,6 +90,8 @@ class Evidence(NamedTuple):
 @dataclass
 class Quantifier(Component):
     """Describe each post once, then aggregate any number of samples of them."""
+
+    needs_vectors: ClassVar[bool] = False  # whether it reads the posts' features as well
 
     def fit(self, heldout: Heldout) -> None:
         """Learn from held-out posts. Plain counting has nothing to learn."""

@@ -7,19 +7,22 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from sqdl.components import Component, saved
 from sqdl.errors import require_range
 from sqdl.features.base import Matrix, dense
 from sqdl.features.ranking import information_gain
 from sqdl.quantifiers.base import Classified, Heldout
-from sqdl.storage import Component
 
 
 @dataclass
-class Binning(Component):
+class Binning(Component, id="binning"):
     """Equally filled bins; a word's column, being mostly zero, just shows whether it is there."""
 
     columns: int
     bins: int
+
+    chosen_: np.ndarray = saved()
+    edges_: Tensor = saved()
 
     def fit(self, heldout: Heldout) -> "Binning":
         require_range("quantifier.columns", self.columns, 1, 2_000)

@@ -6,18 +6,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sqdl.components import Component, saved
 from sqdl.features.base import Matrix
 from sqdl.hardware import single_blas_thread
+from sqdl.models.base import Classifier
 from sqdl.models.estimators import fit_estimator
-from sqdl.storage import Component
 
 
 @dataclass
-class OwnClassifier(Component):
+class OwnClassifier(Component, id="own_classifier"):
     """Unlike the run's classifier, it may be given posts that lack some classes."""
 
     classes: int
     C: float
+
+    present_: np.ndarray = saved()
+    classifier_: Classifier | None = saved()
 
     def fit(self, vectors: Matrix, labels: np.ndarray) -> "OwnClassifier":
         from sklearn.linear_model import LogisticRegression

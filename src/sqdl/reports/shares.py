@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from sqdl.analysis.shares import Shares, clear_changes, clear_differences
-from sqdl.quantifiers.uncalibrated import Uncalibrated
 from sqdl.reports import plots, tables
 from sqdl.reports.export import times_as_text
 from sqdl.reports.page import Section, render
+from sqdl.uncertainty.uncalibrated import Uncalibrated
 
 _MAX_PLOTTED = 150  # groups, the largest first
 _MAX_ROWS = 5_000

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from sqdl.components import Component
 from sqdl.errors import require_range
-from sqdl.storage import Component
 from sqdl.text.grammar import lemmas, stems
 from sqdl.text.tokenize import EMOJI, HAPPY, HASHTAG, LINK, MENTION, NUMBER, SAD, is_a
 from sqdl.text.tokens import WORD, Tokens
@@ -25,7 +25,7 @@ _ARABIC_SPELLINGS = {
 
 
 @dataclass
-class Cleaning(Component):
+class Cleaning(Component, id="cleaning"):
     """By default keeps negations, emoticons and emoji, because they carry sentiment."""
 
     lower_case: bool = True

@@ -15,7 +15,7 @@ _ENOUGH_WORDS = 100  # to judge by
 
 def looks_english(texts: pl.Series) -> bool:
     tokens = tokenize(texts.gather_every(max(1, len(texts) // 2_000)).str.to_lowercase())
-    has_valence = pl.Series(vader.word_valence(tokens.words) != 0)
+    has_valence = pl.Series(vader.lexicon().valence(tokens.words) != 0)
     english = WORD.is_in(_ENGLISH.split()) | (has_valence & WORD.str.contains("^[a-z]{4,}$"))
     words = tokens.per_token(WORD.str.contains(r"^\p{L}") & ~WORD.str.contains("/")).sum()
     return bool(words < _ENOUGH_WORDS or tokens.per_token(english).sum() >= 0.08 * words)

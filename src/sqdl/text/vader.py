@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from vaderSentiment import vaderSentiment as vader
 
+from sqdl.components import Component
 from sqdl.text.cleaning import shorten_repeats
 from sqdl.text.tokenize import is_a, is_capitals
 from sqdl.text.tokens import WORD, Tokens, lookup
@@ -24,15 +25,27 @@ def emoji_names() -> dict[str, str]:
     return dict(vader.SentimentIntensityAnalyzer().emojis)
 
 
+@dataclass
+class Lexicon(Component, id="lexicon"):
+    words: pl.Series
+    valences: np.ndarray
+
+    def valence(self, words: pl.Series) -> np.ndarray:
+        """0 for a word that is not listed."""
+        found = lookup(words, self.words)
+        shortened = lookup(pl.select(shorten_repeats(pl.lit(words))).to_series(), self.words)
+        return np.append(self.valences, np.float32(0))[np.where(found >= 0, found, shortened)]
+
+
 @cache
-def lexicon() -> pl.DataFrame:
+def lexicon() -> Lexicon:
     analyzer = vader.SentimentIntensityAnalyzer()
     valence = {word.lower(): value for word, value in analyzer.lexicon.items()}
     for emoji, name in analyzer.emojis.items():
         if value := sum(valence.get(word, 0.0) for word in name.split()):
             valence.setdefault(emoji, value)
     valence |= _EMOJI_VALENCE
-    return pl.DataFrame({"word": list(valence), "valence": list(valence.values())})
+    return Lexicon(pl.Series(list(valence)), np.array(list(valence.values()), np.float32))
 
 
 @dataclass
@@ -42,10 +55,10 @@ class Sentiment:
     compound: np.ndarray  # per post, from -1 to 1
 
 
-def score(tokens: Tokens) -> Sentiment:
+def score(tokens: Tokens, lexicon: Lexicon) -> Sentiment:
     """Score tokens that still have their letter case."""
     lower = tokens.rename(tokens.per_word(WORD.str.to_lowercase().str.replace(r"^#(\w)", "$1")))
-    valence = word_valence(lower.words)[lower.ids]
+    valence = lexicon.valence(lower.words)[lower.ids]
     direction = np.sign(valence)
 
     capitals = tokens.per_token(is_capitals())
@@ -73,10 +86,3 @@ def score(tokens: Tokens) -> Sentiment:
     exclamations = tokens.per_post(tokens.per_token(WORD == "!"))
     total = total + np.sign(total) * 0.292 * exclamations.clip(max=4)
     return Sentiment(valence, negated, total / np.sqrt(total**2 + 15))
-
-
-def word_valence(words: pl.Series) -> np.ndarray:
-    found = lookup(words, lexicon()["word"])
-    shortened = lookup(pl.select(shorten_repeats(pl.lit(words))).to_series(), lexicon()["word"])
-    values = np.append(lexicon()["valence"].to_numpy(), 0).astype(np.float32)
-    return np.asarray(values[np.where(found >= 0, found, shortened)])

@@ -17,8 +17,8 @@ from sqdl.features.batches import Batch, collate, prediction_batches, training_b
 from sqdl.features.prepare import Prepared
 from sqdl.models.network import Network
 from sqdl.quantifiers.base import Classified, Heldout
-from sqdl.quantifiers.rehearsal import validation_splits
-from sqdl.quantifiers.wording import Sketcher
+from sqdl.quantifiers.sketches import Sketcher
+from sqdl.quantifiers.validation import validation_splits
 from sqdl.text.posts import Posts
 from sqdl.training.settings import Experiment
 

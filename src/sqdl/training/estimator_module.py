@@ -14,7 +14,8 @@ from sqdl.errors import SqdlError
 from sqdl.evaluation.measures import classification_scores, confusion
 from sqdl.features.base import Matrix
 from sqdl.hardware import single_blas_thread
-from sqdl.models.estimators import Estimator, ScoreClassifier, fit_estimator
+from sqdl.models.estimators import Estimator, fit_estimator
+from sqdl.models.fitted import ScoreClassifier
 from sqdl.training.data_module import PostData, Step
 
 _CURVE_FRACTIONS = [1 / 64, 1 / 16, 1 / 4]

@@ -12,9 +12,9 @@ from sqdl.errors import SqdlError, require_choice
 from sqdl.evaluation import measures
 from sqdl.evaluation.results import BASELINE
 from sqdl.evaluation.scoring import Outcome
-from sqdl.quantifiers import rehearsal
-from sqdl.quantifiers.estimator import ShareEstimator
+from sqdl.quantifiers import validation
 from sqdl.training.data_module import PostData, Step
+from sqdl.uncertainty.estimator import ShareEstimator
 
 
 class Quantification(Callback):
@@ -41,7 +41,7 @@ class Quantification(Callback):
 
     def on_validation_epoch_end(self, trainer: Trainer, module: Any) -> None:
         self._heldout = self._data.heldout(self._gather(trainer, "val"))
-        self._parts = rehearsal.cross_fit(self._quantifier, self._heldout)
+        self._parts = validation.cross_fit(self._quantifier, self._heldout)
         self.validation = self._validation_scores()
         require_choice("trainer.monitor", self._experiment.trainer.monitor, self.validation)
         if trainer.state.fn == "fit":
@@ -59,7 +59,7 @@ class Quantification(Callback):
         self.outcomes: dict[str, dict[str, Outcome]] = defaultdict(dict)
         for name, quantifier in experiment.quantifiers.items():
             own = quantifier is self._quantifier
-            parts = self._parts if own else rehearsal.cross_fit(quantifier, self._heldout)
+            parts = self._parts if own else validation.cross_fit(quantifier, self._heldout)
             estimator = ShareEstimator(quantifier).fit(self._heldout, parts)
             evidence = quantifier.evidence(test)
             for protocol, samples in protocols.items():
@@ -109,6 +109,6 @@ class Quantification(Callback):
             scores |= {
                 f"{protocol}/{name}": value for name, value in outcome.scores(ordered).items()
             }
-        by_group = rehearsal.real_groups(heldout.groups) >= rehearsal.ENOUGH_GROUPS
+        by_group = validation.real_groups(heldout.groups) >= validation.ENOUGH_GROUPS
         scores["error"] = scores[f"{'group' if by_group else 'app'}/{'emd' if ordered else 'ae'}"]
         return {f"val/{name}": value for name, value in scores.items()}

@@ -5,20 +5,30 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from sqdl.components import saved
 from sqdl.errors import require_range
 from sqdl.evaluation.samples import Samples
 from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier
 from sqdl.quantifiers.binning import Binning
-from sqdl.quantifiers.histograms import class_histograms, match_histograms
+from sqdl.quantifiers.methods.histograms import class_histograms, match_histograms
 from sqdl.quantifiers.simplex import HELLINGER, SQUARED
 
 
 @dataclass
-class Hdx(Quantifier):
-    """The Hellinger distance between histograms of each feature (González-Castro et al. 2013)."""
+class HDx(Quantifier, id="hdx"):
+    """The Hellinger distance between histograms of each feature (González-Castro et al. 2013).
+
+    It takes the `columns` features of highest information gain, each cut into `bins`.
+    """
 
     columns: int = 100
     bins: int = 6
+
+    binning_: Binning = saved()
+    profiles_: Tensor = saved()
+    start_: Tensor = saved()
+
+    needs_vectors = True
 
     def fit(self, heldout: Heldout) -> None:
         self.binning_ = Binning(self.columns, self.bins).fit(heldout)
@@ -33,12 +43,22 @@ class Hdx(Quantifier):
 
 
 @dataclass
-class Readme(Quantifier):
-    """Hopkins and King (2010): solve P(S) = P(S | class) p for random subsets of words; average."""
+class ReadMe(Quantifier, id="readme"):
+    """Hopkins and King (2010): solve P(S) = P(S | class) p for random subsets of words; average.
+
+    Each of the `subsets` has `subset_size` of the `columns` features of highest information gain.
+    """
 
     subsets: int = 50
     subset_size: int = 8
     columns: int = 60
+
+    binning_: Binning = saved()
+    subsets_: Tensor = saved()
+    profiles_: list[Tensor] = saved()
+    start_: Tensor = saved()
+
+    needs_vectors = True
 
     def __post_init__(self) -> None:
         require_range("quantifier.subsets", self.subsets, 1, 1_000)

@@ -8,15 +8,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from sqdl.components import Component
 from sqdl.evaluation.samples import Samples
-from sqdl.quantifiers import rehearsal
-from sqdl.quantifiers.audit import UNLABELLED, sharpen
+from sqdl.quantifiers import validation
 from sqdl.quantifiers.base import Evidence, Heldout, Quantifier, normalised
-from sqdl.quantifiers.intervals import Doubt, ErrorModel, angle, on_grid
-from sqdl.quantifiers.logistic import Recalibration
 from sqdl.quantifiers.reweighting import factors_for, moments
-from sqdl.quantifiers.wording import Novelty, Strangeness, Words
-from sqdl.storage import Component
+from sqdl.quantifiers.sketches import MeanSketch, Strangeness
+from sqdl.uncertainty.audit import UNLABELLED, sharpen
+from sqdl.uncertainty.intervals import Doubt, ErrorModel, angle, on_grid
 
 _SHIFT_SAMPLES = 150  # per part
 _PARTS_PER_GROUP = 2
@@ -36,32 +35,35 @@ class Estimate(NamedTuple):
 
 
 @dataclass
-class ShareEstimator(Component):
+class ShareEstimator(Component, id="share_estimator"):
     quantifier: Quantifier
 
     def fit(self, heldout: Heldout, parts: list[tuple[Quantifier, Heldout]]) -> "ShareEstimator":
-        """`parts` come from `rehearsal.cross_fit`."""
+        """`parts` come from `validation.cross_fit`."""
         self.quantifier.fit(heldout)
-        self.recalibration_ = Recalibration.of(heldout.probabilities, heldout.labels)
-        self.novelty_ = Novelty().fit(heldout)
-        topics = rehearsal.topics(heldout)
+        self.recalibration_ = heldout.recalibration
+        self.novelty_ = heldout.novelty
+        topics = validation.topic_samples(heldout)
         self.strangeness_ = Strangeness().fit(heldout.sketch, topics.samples, self.novelty_)
         self.stand_in_share_ = topics.stand_in_share
         self.heldout_posts_ = len(heldout.labels)
 
-        wanted = rehearsal.WANTED_GROUPS // rehearsal.PARTS
+        wanted = validation.WANTED_GROUPS // validation.PARTS
         shifted: list[list[Tensor]] = []
         new: list[list[Tensor]] = []
         for fitted, part in parts:
             evidence, calibrated = fitted.evidence(part), self.recalibration_(part.probabilities)
             for errors, samples in [
-                (shifted, rehearsal.shifts(part, _SHIFT_SAMPLES)),
-                (new, rehearsal.topics(part, _PARTS_PER_GROUP, wanted).samples),
+                (shifted, validation.shifted_samples(part, _SHIFT_SAMPLES)),
+                (new, validation.topic_samples(part, _PARTS_PER_GROUP, wanted).samples),
             ]:
-                shares, words = fitted.aggregate(evidence, samples), Words.of(part.sketch, samples)
+                shares, words = (
+                    fitted.aggregate(evidence, samples),
+                    MeanSketch.of(part.sketch, samples),
+                )
                 doubt = self._doubt(calibrated, samples, shares, words)
                 errors.append([samples.shares(part.labels, part.classes), samples.sizes, *doubt])
-        groups = max(rehearsal.real_groups(heldout.groups), rehearsal.WANTED_GROUPS)
+        groups = max(validation.real_groups(heldout.groups), validation.WANTED_GROUPS)
         self.after_shift_ = _error_model(
             shifted, min(_SHIFT_SAMPLES, self.heldout_posts_ // 10 + 1)
         )
@@ -73,7 +75,7 @@ class ShareEstimator(Component):
     ) -> Estimate:
         """`labels` has a class or UNLABELLED for every post."""
         shares = self.quantifier.aggregate(evidence, samples)
-        words = Words.of(evidence.sketch, samples)
+        words = MeanSketch.of(evidence.sketch, samples)
         calibrated = self.recalibration_(evidence.probabilities)
         doubt = self._doubt(calibrated, samples, shares, words)
         flagged, foreign = self.strangeness_.judge(words, self.novelty_)
@@ -112,7 +114,9 @@ class ShareEstimator(Component):
         factors = factors_for(calibrated, samples, shares, _AUDIT_STEPS)
         return 1 - normalised(calibrated[samples.posts] * factors[samples.owner]).square().sum(1)
 
-    def _doubt(self, calibrated: Tensor, samples: Samples, shares: Tensor, words: Words) -> Doubt:
+    def _doubt(
+        self, calibrated: Tensor, samples: Samples, shares: Tensor, words: MeanSketch
+    ) -> Doubt:
         factors = factors_for(calibrated, samples, shares, steps=1)
         means, variances = moments(calibrated, samples, factors)
         unsure = (variances / (means * (1 - means)).clamp(min=1e-9)).clamp(0.01, 1)

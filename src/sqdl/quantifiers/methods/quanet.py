@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from sqdl.components import saved
 from sqdl.errors import require_range
 from sqdl.evaluation.samples import Samples
-from sqdl.quantifiers import rehearsal
+from sqdl.quantifiers import validation
 from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier, normalised
-from sqdl.quantifiers.counting import AdjustedCount, Count
+from sqdl.quantifiers.methods.counting import ACC, CC, PACC, PCC
 
 _BATCH = 64
 _PREDICTION_BATCH = 2_048
@@ -17,8 +18,9 @@ _MAX_TRAINING_SAMPLES = 5_000
 
 
 class _Reader(nn.Module):
-    def __init__(self, classes: int, hidden: int):
+    def __init__(self, classes: int, hidden: int, smoothing: float):
         super().__init__()
+        self.smoothing = smoothing
         self.lstm = nn.LSTM(classes, hidden, batch_first=True, bidirectional=True)
         joined = 2 * hidden + 4 * classes + 1
         last = nn.Linear(2 * hidden, classes)
@@ -29,33 +31,42 @@ class _Reader(nn.Module):
     def forward(self, posts: Tensor, counts: Tensor) -> Tensor:
         """It starts from PACC, the last of the counts, and learns the correction."""
         state = self.lstm(posts)[1][0].transpose(0, 1).flatten(1)
-        start = (counts[:, -posts.shape[2] :] + 0.02).log()
+        start = (counts[:, -posts.shape[2] :] + self.smoothing).log()
         return (start + self.mlp(torch.cat([state, counts], dim=1))).softmax(1)
 
 
 @dataclass
-class QuaNet(Quantifier):
-    """Reads `length` evenly spaced posts of the sorted sample, so any size costs the same."""
+class QuaNet(Quantifier, id="quanet"):
+    """An LSTM of `hidden_size` reads `length` evenly spaced posts of the sorted sample.
+
+    Any sample therefore costs the same. It trains for `steps` batches, from the learning rate `lr`.
+    """
 
     hidden_size: int = 32
     length: int = 25
     steps: int = 300
     lr: float = 0.003
 
+    counters_: list[Quantifier] = saved()
+    weights_: dict[str, Tensor] = saved()
+    smoothing: float = saved(0.02)  # added to PACC's shares before their logarithm
+
     def __post_init__(self) -> None:
         for name in ("hidden_size", "length", "steps"):
             require_range(f"quantifier.{name}", getattr(self, name), 1)
 
     def fit(self, heldout: Heldout) -> None:
-        self.counters_ = [Count(), AdjustedCount(), Count(soft=True), AdjustedCount(soft=True)]
+        self.counters_ = [CC(), ACC(), PCC(), PACC()]
         for counter in self.counters_:
             counter.fit(heldout)
-        samples = rehearsal.shifts(heldout, min(self.steps * _BATCH, _MAX_TRAINING_SAMPLES))
+        samples = validation.shifted_samples(
+            heldout, min(self.steps * _BATCH, _MAX_TRAINING_SAMPLES)
+        )
         posts, counts = self._inputs(self.evidence(heldout), samples)
         true = samples.shares(heldout.labels, heldout.classes).float()
         with torch.random.fork_rng([]), torch.enable_grad():
             torch.default_generator.manual_seed(heldout.seed)
-            reader = _Reader(heldout.classes, self.hidden_size).to(posts.device)
+            reader = _Reader(heldout.classes, self.hidden_size, self.smoothing).to(posts.device)
             optimizer = torch.optim.Adam(reader.parameters(), self.lr, fused=True)
             for step, batch in enumerate(torch.randint(len(samples), (self.steps, _BATCH))):
                 optimizer.param_groups[0]["lr"] = self.lr * (1 - step / self.steps)
@@ -68,7 +79,7 @@ class QuaNet(Quantifier):
     def aggregate(self, evidence: Evidence, samples: Samples) -> Tensor:
         posts, counts = self._inputs(evidence, samples)
         with torch.random.fork_rng([]):
-            reader = _Reader(posts.shape[2], self.hidden_size).to(posts.device)
+            reader = _Reader(posts.shape[2], self.hidden_size, self.smoothing).to(posts.device)
         reader.load_state_dict(self.weights_)
         batches = zip(posts.split(_PREDICTION_BATCH), counts.split(_PREDICTION_BATCH), strict=True)
         return normalised(torch.cat([reader(*batch) for batch in batches]).double())

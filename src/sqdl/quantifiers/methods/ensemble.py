@@ -7,31 +7,40 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from sqdl.components import saved
 from sqdl.errors import require_choice, require_range
 from sqdl.evaluation import measures, protocols
 from sqdl.evaluation.samples import Samples
-from sqdl.quantifiers import rehearsal
+from sqdl.quantifiers import validation
 from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier
-from sqdl.quantifiers.counting import AdjustedCount
+from sqdl.quantifiers.methods.counting import PACC
 from sqdl.quantifiers.own_classifier import OwnClassifier
 
 _LEARNING_SHARE = 0.75  # of the posts; the others measure a member's mistakes
 _MAX_MEMBER_POSTS = 5_000
-_BINS = 4
 
 
 @dataclass
-class Ensemble(Quantifier):
-    """Each member is a logistic regression with PACC.
+class Ensemble(Quantifier, id="ensemble"):
+    """Each of `size` members is a logistic regression, regularised by 1 / `C`, with PACC.
 
-    `selection` averages all members; or, fixed in training, those of least `error`; or for each
-    sample those nearest in training `shares` or in the `histogram` of probabilities.
+    `selection` averages all members; or, fixed in training, the `keep` of least `error`; or for
+    each sample those nearest in training `shares` or in the `histogram` of probabilities.
     """
 
     size: int = 20
     selection: str = "all"
     keep: int = 10
     C: float = 1.0
+
+    classifiers_: list[OwnClassifier] = saved()
+    members_: list[PACC] = saved()
+    errors_: Tensor = saved()
+    shares_: Tensor = saved()
+    histograms_: Tensor = saved()
+    bins: int = saved(4)
+
+    needs_vectors = True
 
     def __post_init__(self) -> None:
         require_choice(
@@ -57,9 +66,9 @@ class Ensemble(Quantifier):
             rows = pool[torch.cat([first.flatten(), others.flatten()[::8]])]
             classifier = OwnClassifier(heldout.classes, self.C).fit(vectors[rows], labels[rows])
             own = replace(heldout.take(rest), probabilities=classifier(vectors[rest]).to(device))
-            member = AdjustedCount(soft=True)
+            member = PACC()
             member.fit(own)
-            samples = rehearsal.shifts(own, 100)
+            samples = validation.shifted_samples(own, 100)
             estimates = member.aggregate(member.evidence(own), samples)
             errors.append(measures.ae(samples.shares(own.labels, own.classes), estimates).mean())
             self.classifiers_.append(classifier)
@@ -68,7 +77,7 @@ class Ensemble(Quantifier):
         training = Samples.from_matrix(torch.stack(drawn)).to(device)
         self.errors_ = torch.stack(errors)
         self.shares_ = training.shares(heldout.labels, heldout.classes)
-        self.histograms_ = _histograms(heldout.probabilities, training)
+        self.histograms_ = _histograms(heldout.probabilities, training, self.bins)
 
     def describe(self, posts: Classified) -> Tensor:
         vectors = posts.vectors()
@@ -90,12 +99,12 @@ class Ensemble(Quantifier):
         elif self.selection == "shares":
             distances = torch.cdist(estimates.mean(1), self.shares_.to(estimates))
         else:
-            roots = _histograms(evidence.probabilities, samples).sqrt()
+            roots = _histograms(evidence.probabilities, samples, self.bins).sqrt()
             distances = torch.cdist(roots, self.histograms_.to(roots).sqrt())  # Hellinger's
         nearest = distances.argsort(dim=1, stable=True)[:, : self.keep]
         return estimates.take_along_dim(nearest[:, :, None], dim=1).mean(1)
 
 
-def _histograms(probabilities: Tensor, samples: Samples) -> Tensor:
-    bins = (probabilities * _BINS).long().clamp(max=_BINS - 1)
-    return samples.mean(one_hot(bins, _BINS).flatten(1))
+def _histograms(probabilities: Tensor, samples: Samples, bins: int) -> Tensor:
+    binned = (probabilities * bins).long().clamp(max=bins - 1)
+    return samples.mean(one_hot(binned, bins).flatten(1))

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from sqdl.components import saved
 from sqdl.errors import require_choice, require_range
 from sqdl.evaluation.samples import Samples
 from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier
@@ -70,14 +71,25 @@ def classify(tree: Tensor, bins: Tensor) -> Tensor:
 
 
 @dataclass
-class QuantificationTrees(Quantifier):
-    """The mean of each tree's adjusted count."""
+class QTree(Quantifier, id="qtree"):
+    """The adjusted count of a tree, or the mean of those of several `trees`.
+
+    Each may use a `column_share` of the `columns` features of highest information gain, cut into
+    `bins`. The `criterion` is "eb", |FP - FN|, or "cqb", |FP² - FN²|, which favours few mistakes.
+    """
 
     trees: int = 1
-    column_share: float = 1.0  # that each tree may use
-    criterion: str = "cqb"  # |FP² - FN²|, which also favours few mistakes; "eb" is |FP - FN|
+    column_share: float = 1.0
+    criterion: str = "cqb"
     columns: int = 200
     bins: int = 8
+
+    binning_: Binning = saved()
+    start_: Tensor = saved()
+    trees_: list[Tensor] = saved()
+    rates_: list[Tensor] = saved()
+
+    needs_vectors = True
 
     def __post_init__(self) -> None:
         require_choice("quantifier.criterion", self.criterion, ["cqb", "eb"])
@@ -112,3 +124,11 @@ class QuantificationTrees(Quantifier):
             for answers, rates in zip(evidence.described.T, self.rates_, strict=True)
         )
         return sum(estimates, torch.tensor(0.0)) / self.trees
+
+
+@dataclass
+class QForest(QTree, id="qforest"):
+    """QTree with many `trees`, each on a random `column_share` of the features."""
+
+    trees: int = 30
+    column_share: float = 0.5

@@ -1,4 +1,4 @@
-"""Samples of held-out posts on which a quantifier rehearses the changes that it will meet."""
+"""Samples of held-out posts that imitate the changes that a quantifier will meet."""
 
 from copy import deepcopy
 from typing import NamedTuple
@@ -62,7 +62,7 @@ def cross_fit(quantifier: Quantifier, heldout: Heldout) -> list[tuple[Quantifier
     return fitted
 
 
-def shifts(heldout: Heldout, count: int) -> Samples:
+def shifted_samples(heldout: Heldout, count: int) -> Samples:
     """A change of shares alone, at sizes from one post up."""
     rng = np.random.default_rng(heldout.seed)
     largest = np.clip(len(heldout.labels) / heldout.classes / 2, 2, _MAX_SAMPLE_POSTS)
@@ -71,7 +71,9 @@ def shifts(heldout: Heldout, count: int) -> Samples:
     return samples.to(heldout.labels.device)
 
 
-def topics(heldout: Heldout, parts_per_group: int = 0, wanted: int = WANTED_GROUPS) -> Topics:
+def topic_samples(
+    heldout: Heldout, parts_per_group: int = 0, wanted: int = WANTED_GROUPS
+) -> Topics:
     """A change of subject: real groups, and stand-ins where those are few.
 
     A stand-in is the posts that share a word, which is how topics are collected, with its class

@@ -10,11 +10,10 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from sqdl.components import Component, saved
 from sqdl.evaluation.samples import Samples
 from sqdl.features.terms import Terms
-from sqdl.quantifiers.base import Heldout
 from sqdl.quantifiers.simplex import SQUARED, match
-from sqdl.storage import Component
 from sqdl.text import vader
 from sqdl.text.tokenize import EMOJI, LINK, is_a
 from sqdl.text.tokens import WORD, Tokens, lookup
@@ -23,7 +22,6 @@ _BUCKETS = 47  # with the share of unknown words, 48 bytes a post
 _VOCABULARY_POSTS = 20_000
 _UNKNOWN_MARGIN = 0.15  # any later or other corpus has somewhat more unknown words
 _UNIT = 100  # sketches are stored as int8
-_TOPIC_DISTANCE = 0.04  # about what one word in every post adds, relative to a post's variance
 
 
 def _words(tokens: Tokens) -> Tokens:
@@ -33,8 +31,10 @@ def _words(tokens: Tokens) -> Tokens:
 
 
 @dataclass
-class Sketcher(Component):
+class Sketcher(Component, id="sketcher"):
     """Hashes a post's words into a short vector, and counts those foreign to training."""
+
+    common_: pl.Series = saved()
 
     def __post_init__(self) -> None:
         self.common_ = pl.Series(dtype=pl.String)
@@ -60,11 +60,11 @@ class Sketcher(Component):
     def keywords(self, tokens: Tokens) -> sparse.csr_matrix:
         """Which posts hold each common word that has no sentiment of its own."""
         words = _words(tokens)
-        neutral = self.common_.filter(vader.word_valence(self.common_) == 0)
+        neutral = self.common_.filter(vader.lexicon().valence(self.common_) == 0)
         return words.count_matrix(lookup(words.words, neutral)[words.ids], len(neutral)).sign()
 
 
-class Words(NamedTuple):
+class MeanSketch(NamedTuple):
     """The sketches of each sample, summed up."""
 
     mean: Tensor
@@ -73,7 +73,7 @@ class Words(NamedTuple):
     chance: Tensor
 
     @classmethod
-    def of(cls, sketch: Tensor, samples: Samples) -> "Words":
+    def of(cls, sketch: Tensor, samples: Samples) -> "MeanSketch":
         wording = torch.zeros(len(sketch), dtype=torch.int64, device=sketch.device)
         for column in sketch.contiguous().view(torch.int64).T:
             wording = wording * 1_000_003 + column
@@ -85,53 +85,61 @@ class Words(NamedTuple):
 
 
 @dataclass
-class Novelty(Component):
+class Novelty(Component, id="novelty"):
     """How far a sample's words lie from every mix of the held-out classes."""
 
-    def fit(self, heldout: Heldout) -> "Novelty":
-        sketch = heldout.sketch[:, :-1].double()
-        means = heldout.class_means(sketch, sketch.mean(0))
-        self.scale_ = ((sketch - means[heldout.labels]).square().mean(0) * _BUCKETS + 1).rsqrt()
-        self.means_ = means * self.scale_
-        self.start_ = heldout.shares()
-        by_class = Words.of(heldout.sketch, Samples.from_groups(heldout.labels))
-        self.mean_errors_ = torch.ones_like(self.start_)
-        self.mean_errors_[heldout.class_counts() > 0] = by_class.chance
+    scale_: Tensor = saved()
+    means_: Tensor = saved()
+    start_: Tensor = saved()
+    mean_errors_: Tensor = saved()
+    topic_distance: float = saved(0.04)  # what one word in every post adds, to a post's variance
+
+    def fit(self, sketch: Tensor, labels: Tensor, means: Tensor, shares: Tensor) -> "Novelty":
+        """`means` are the mean sketches of the classes."""
+        variances = (sketch - means[labels])[:, :-1].square().mean(0)
+        self.scale_ = (variances * len(variances) + 1).rsqrt()
+        self.means_, self.start_ = means[:, :-1] * self.scale_, shares
+        self.mean_errors_ = torch.ones_like(shares)
+        self.mean_errors_[labels.unique()] = MeanSketch.of(
+            sketch, Samples.from_groups(labels)
+        ).chance
         return self
 
-    def distance(self, words: Words) -> tuple[Tensor, Tensor]:
+    def distance(self, words: MeanSketch) -> tuple[Tensor, Tensor]:
         """The squared distance, and the part of it that chance alone would give."""
         point = words.mean[:, :-1] * self.scale_.to(words.mean)
         mix = match(self.means_, point, SQUARED, self.start_)
         chance = words.chance + mix.square() @ self.mean_errors_.to(mix)
         return (point - mix @ self.means_.to(mix)).square().sum(1), chance
 
-    def new_subject(self, words: Words) -> Tensor:
+    def new_subject(self, words: MeanSketch) -> Tensor:
         """The probability that a sample has a subject of its own, as [samples, 1].
 
         It compares two chi-squared laws for the distance. A sample too small to tell
         counts as new, which is the safer guess.
         """
         distance, chance = self.distance(words)
-        ratio = (1 + _TOPIC_DISTANCE / chance).clamp(max=4)
-        evidence = _BUCKETS / 4 * (distance / chance * (1 - 1 / ratio) - ratio.log())
+        ratio = (1 + self.topic_distance / chance).clamp(max=4)
+        evidence = len(self.scale_) / 4 * (distance / chance * (1 - 1 / ratio) - ratio.log())
         return (evidence + 2).sigmoid()[:, None]
 
 
 @dataclass
-class Strangeness(Component):
+class Strangeness(Component, id="strangeness"):
     """Flags a sample that is clearly further from the training data than held-out groups were."""
 
     def fit(self, sketch: Tensor, groups: Samples, novelty: Novelty) -> "Strangeness":
-        words = Words.of(sketch, groups)
+        words = MeanSketch.of(sketch, groups)
         distance, chance = novelty.distance(words)
-        self.usual_distance_ = max(float((distance - chance).quantile(0.95)), 6 * _TOPIC_DISTANCE)
+        self.usual_distance_ = max(
+            float((distance - chance).quantile(0.95)), 6 * novelty.topic_distance
+        )
         unknown = float(words.mean[:, -1].quantile(0.95)) / _UNIT
         self.usual_unknown_ = unknown + _UNKNOWN_MARGIN * (1 - unknown)
         self.unknown_deviation_ = float(sketch[:, -1].double().std(correction=0)) / _UNIT
         return self
 
-    def judge(self, words: Words, novelty: Novelty) -> tuple[Tensor, Tensor]:
+    def judge(self, words: MeanSketch, novelty: Novelty) -> tuple[Tensor, Tensor]:
         """The flags, and from 0 to 1 how far beyond the usual the share of unknown words is."""
         distance, chance = novelty.distance(words)
         unknown = words.mean[:, -1] / _UNIT - 2 * self.unknown_deviation_ * words.chance.sqrt()

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sqdl.components import saved
 from sqdl.errors import require_choice, require_range
 from sqdl.evaluation.samples import Samples
 from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier, normalised
@@ -41,11 +42,18 @@ def match_histograms(
 
 
 @dataclass
-class HistogramMatch(Quantifier):
-    """DyS (Maletzke et al. 2019); with several bin counts and their median, HDy."""
+class DyS(Quantifier, id="dys"):
+    """Matches histograms of the probabilities (Maletzke et al. 2019).
+
+    `bins` is the number of bins, or several numbers to take the median over. `divergence` is
+    hellinger, topsoe or squared.
+    """
 
     bins: list[int] = field(default_factory=lambda: [8])
     divergence: str = "hellinger"
+
+    profiles_: list[Tensor] = saved()
+    start_: Tensor = saved()
 
     def __post_init__(self) -> None:
         require_choice("quantifier.divergence", self.divergence, DIVERGENCES)
@@ -74,6 +82,13 @@ class HistogramMatch(Quantifier):
         ]
         # The classes' medians can all be zero.
         return normalised(torch.stack(estimates).median(0).values + 1e-12)
+
+
+@dataclass
+class HDy(DyS, id="hdy"):
+    """DyS with the Hellinger distance and 10 to 110 `bins` (González-Castro et al. 2013)."""
+
+    bins: list[int] = field(default_factory=lambda: list(range(10, 111, 10)))
 
 
 def _binned(scores: Tensor, count: int) -> Tensor:

@@ -5,33 +5,39 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from sqdl.components import saved
 from sqdl.evaluation.samples import Samples
-from sqdl.quantifiers import rehearsal
+from sqdl.quantifiers import validation
 from sqdl.quantifiers.base import Evidence, Heldout, Quantifier, normalised
-from sqdl.quantifiers.likelihood import most_likely
-from sqdl.quantifiers.logistic import Recalibration, centred_logs
+from sqdl.quantifiers.methods.likelihood import most_likely
+from sqdl.quantifiers.recalibration import Recalibration, centred_logs
 from sqdl.quantifiers.reweighting import moments
-from sqdl.quantifiers.wording import Novelty, Words
+from sqdl.quantifiers.sketches import MeanSketch, Novelty
 
-_TONE_SHRINKAGE = 3  # a group's tone counts half at this many posts
-_IMAGINED_POSTS = 0.5  # per class
 _MAX_NEIGHBOURS = 1_000
 
 
 @dataclass
-class GroupCalibrated(Quantifier):
+class GroupCalibrated(Quantifier, id="group_calibrated"):
     """Blends two estimates by how new a sample's words are.
 
     With familiar words only the shares changed, and maximum likelihood is right. With a new
     subject part of the group's tone is the classifier's error, and held-out groups show how much.
     """
 
+    novelty_: Novelty = saved()
+    by_post_: Recalibration = saved()
+    by_group_: Recalibration = saved()
+    prior_: Tensor = saved()
+    usual_votes_: Tensor = saved()
+    tone_shrinkage: float = saved(3.0)  # a group's tone counts half at this many posts
+    imagined_posts: float = saved(0.5)  # of each class, added to every sample
+
     def fit(self, heldout: Heldout) -> None:
-        self.novelty_ = Novelty().fit(heldout)
-        self.by_post_ = Recalibration.of(heldout.probabilities, heldout.labels)
+        self.novelty_, self.by_post_ = heldout.novelty, heldout.recalibration
         calibrated = self.by_post_(heldout.probabilities)
         self.prior_, self.usual_votes_ = calibrated.mean(0), _votes(calibrated).mean(0)
-        samples = rehearsal.topics(heldout).samples
+        samples = validation.topic_samples(heldout).samples
         weights = _rarity(samples.shares(heldout.labels, heldout.classes), samples.sizes)
         self.by_group_ = Recalibration().fit(
             [
@@ -46,19 +52,19 @@ class GroupCalibrated(Quantifier):
     def aggregate(self, evidence: Evidence, samples: Samples) -> Tensor:
         calibrated = self.by_post_(evidence.probabilities)
         prior = self.prior_.to(calibrated)
-        shifted = most_likely(calibrated / prior, samples, prior, _IMAGINED_POSTS)
+        shifted = most_likely(calibrated / prior, samples, prior, self.imagined_posts)
         familiar, _ = moments(calibrated, samples, shifted / prior)
 
         scores = self.by_group_.logits(centred_logs(evidence.probabilities)).softmax(1)
         push = self.by_group_.logits(self._tone(calibrated, samples), position=1).softmax(1)
         new, _ = moments(scores, samples, push)
-        weight = self.novelty_.new_subject(Words.of(evidence.sketch, samples))
+        weight = self.novelty_.new_subject(MeanSketch.of(evidence.sketch, samples))
         return normalised(familiar.lerp(new, weight))
 
     def _tone(self, calibrated: Tensor, samples: Samples) -> Tensor:
         sizes = samples.sizes[:, None]
         tone = samples.mean(_votes(calibrated)) - self.usual_votes_.to(calibrated)
-        return tone * sizes / (sizes + _TONE_SHRINKAGE)
+        return tone * sizes / (sizes + self.tone_shrinkage)
 
 
 def _votes(probabilities: Tensor) -> Tensor:

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from sqdl.evaluation.samples import Samples
-from sqdl.quantifiers.audit import UNLABELLED, sharpen
 from sqdl.quantifiers.base import Evidence, normalised
-from sqdl.quantifiers.estimator import Estimate, ShareEstimator, with_audit
-from sqdl.quantifiers.logistic import Recalibration
+from sqdl.quantifiers.recalibration import Recalibration
+from sqdl.uncertainty.audit import UNLABELLED, sharpen
+from sqdl.uncertainty.estimator import Estimate, ShareEstimator, with_audit
 
 MIN_LABELS = 5  # in a group, unless they are all its posts
 _OFFSET_VARIANCE = 1.0

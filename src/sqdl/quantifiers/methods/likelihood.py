@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from sqdl.components import saved
 from sqdl.errors import require_range
 from sqdl.evaluation.samples import BLOCK_CELLS, Samples
 from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier, normalised
-from sqdl.quantifiers.logistic import Recalibration
+from sqdl.quantifiers.recalibration import Recalibration
 from sqdl.quantifiers.simplex import LIKELIHOOD, match
 
 _RARE_CLASS = 5
@@ -30,17 +31,24 @@ def most_likely(likelihoods: Tensor, samples: Samples, start: Tensor, prior: flo
 
 
 @dataclass
-class Emq(Quantifier):
-    """The shares that the EM of Saerens et al. (2002) converges to, found by Newton's method."""
+class EMQ(Quantifier, id="emq"):
+    """The shares that the EM of Saerens et al. (2002) converges to, found by Newton's method.
 
-    recalibrate: bool | None = None  # by default only where the classifier is far off
+    `recalibrate` first corrects the probabilities on held-out posts. By default that happens only
+    if the classifier's mean answer is far from the training shares.
+    """
+
+    recalibrate: bool | None = None
+
+    recalibration_: Recalibration | None = saved()
+    prior_: Tensor = saved()
 
     def fit(self, heldout: Heldout) -> None:
         self.recalibration_, self.prior_ = None, heldout.training_shares
         # EM takes the classifier's prior to be the training shares, which class weights undo.
         bias = (heldout.probabilities.mean(0) - self.prior_.to(heldout.probabilities)).abs().max()
         if self.recalibrate or (self.recalibrate is None and bias > _TOLERATED_BIAS):
-            self.recalibration_ = Recalibration.of(heldout.probabilities, heldout.labels)
+            self.recalibration_ = heldout.recalibration
             self.prior_ = self.recalibration_(heldout.probabilities).mean(0)
 
     def describe(self, posts: Classified) -> Tensor:
@@ -53,10 +61,16 @@ class Emq(Quantifier):
 
 
 @dataclass
-class Kdey(Quantifier):
-    """Likelihoods from a Gaussian kernel density of each class (Moreo et al. 2025)."""
+class KDEy(Quantifier, id="kdey"):
+    """Likelihoods from a Gaussian kernel density of each class (Moreo et al. 2025).
+
+    `bandwidth` is the kernels' standard deviation, in units of probability.
+    """
 
     bandwidth: float = 0.1
+
+    start_: Tensor = saved()
+    kernels_: list[Tensor] = saved()
 
     def __post_init__(self) -> None:
         require_range("quantifier.bandwidth", self.bandwidth, 1e-3)

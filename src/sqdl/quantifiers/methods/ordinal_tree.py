@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sqdl.components import saved
 from sqdl.evaluation import measures
 from sqdl.evaluation.samples import Samples
-from sqdl.quantifiers import rehearsal
+from sqdl.quantifiers import validation
 from sqdl.quantifiers.base import Classified, Heldout, Quantifier
 from sqdl.quantifiers.own_classifier import OwnClassifier
 
@@ -32,14 +33,22 @@ def along_paths(above: Tensor, errors: list[float]) -> Tensor:
 
 
 @dataclass
-class OrdinalTree(Quantifier):
-    """Averages those probabilities over each sample. Classes are taken in their listed order."""
+class OQT(Quantifier, id="oqt"):
+    """Averages those probabilities over each sample. Classes are taken in their listed order.
+
+    `C` is the inverse strength of regularisation of the logistic regression at each cut.
+    """
 
     C: float = 3.0
 
+    cuts_: list[OwnClassifier] = saved()
+    errors_: list[float] = saved()
+
+    needs_vectors = True
+
     def fit(self, heldout: Heldout) -> None:
         vectors, labels = heldout.vectors(), heldout.labels.cpu().numpy()
-        fit, held = rehearsal.thirds(heldout)[0]
+        fit, held = validation.thirds(heldout)[0]
         groups = np.zeros(len(held)) if heldout.groups is None else heldout.groups[held]
         samples = Samples.from_groups(torch.from_numpy(groups))
         self.cuts_, self.errors_ = [], []

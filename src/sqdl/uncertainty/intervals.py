@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from sqdl.storage import Component
+from sqdl.components import Component
 
 _QUANTILES = 400
 _TELLING_SIZE = 20
@@ -45,7 +45,7 @@ def angle(shares: Tensor) -> Tensor:
 
 
 @dataclass
-class ErrorModel(Component):
+class ErrorModel(Component, id="error_model"):
     def fit(self, true: Tensor, sizes: Tensor, doubt: Doubt, independent: int) -> "ErrorModel":
         """`independent` counts the unrelated groups behind the samples."""
         squares, terms = (angle(true) - angle(doubt.shares)).square(), doubt.terms()

@@ -6,26 +6,31 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from sqdl.components import saved
 from sqdl.evaluation.samples import Samples
 from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier
 from sqdl.quantifiers.simplex import SQUARED, match
 
 
 @dataclass
-class Count(Quantifier):
-    """CC counts predicted labels; PCC, with `soft`, averages probabilities."""
+class PCC(Quantifier, id="pcc"):
+    """Probabilistic classify and count: the mean of the probabilities."""
 
-    soft: bool = False
+
+@dataclass
+class CC(Quantifier, id="cc"):
+    """Classify and count: the shares of the predicted labels."""
 
     def describe(self, posts: Classified) -> Tensor:
-        if self.soft:
-            return posts.probabilities
         return one_hot(posts.probabilities.argmax(1), posts.probabilities.shape[1]).float()
 
 
 @dataclass
-class AdjustedCount(Count):
-    """ACC and PACC (Forman 2005; Bella et al. 2010). SMM is the same least-squares problem."""
+class PACC(PCC, id="pacc"):
+    """PCC, adjusted by each class's mean answer on held-out posts (Bella et al. 2010)."""
+
+    rates_: Tensor = saved()
+    start_: Tensor = saved()
 
     def fit(self, heldout: Heldout) -> None:
         self.rates_ = heldout.class_means(self.describe(heldout), torch.eye(heldout.classes))
@@ -33,3 +38,13 @@ class AdjustedCount(Count):
 
     def aggregate(self, evidence: Evidence, samples: Samples) -> Tensor:
         return match(self.rates_, samples.mean(evidence.described), SQUARED, self.start_)
+
+
+@dataclass
+class ACC(CC, PACC, id="acc"):
+    """CC, adjusted by the held-out confusion matrix (Forman 2005)."""
+
+
+@dataclass
+class SMM(PACC, id="smm"):
+    """Sample mean matching (Hassan et al. 2020), which is the problem that PACC solves."""

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sqdl.components import Component, saved
 from sqdl.hardware import single_blas_thread
-from sqdl.storage import Component
 
 
 def centred_logs(probabilities: Tensor) -> Tensor:
@@ -16,12 +16,14 @@ def centred_logs(probabilities: Tensor) -> Tensor:
 
 
 @dataclass
-class Recalibration(Component):
+class Recalibration(Component, id="recalibration"):
     """Logits from blocks of one input per class, such as a post's scores and its group's tone.
 
     Each block enters through a single gain plus a penalised matrix, so that with few posts
     this stays close to temperature scaling.
     """
+
+    weights_: Tensor = saved()
 
     def fit(
         self,
@@ -43,31 +45,26 @@ class Recalibration(Component):
         scale = (inputs.square().mean(1) + penalty / len(labels)).rsqrt()
         gain_scale = scale[:-1].view(count, classes).mean(1)
 
-        def unpack(flat: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
-            values = inputs.new_tensor(flat)
-            extra_gains, matrix = (
-                values[:count] * gain_scale,
-                values[count:].view(classes, -1) * scale,
-            )
+        def unpack(values: Tensor) -> tuple[Tensor, Tensor]:
+            """The weights, and their penalty."""
+            extra_gains = values[:count] * gain_scale
+            matrix = values[count:].view(classes, -1) * scale
             gains = torch.cat([expected_gains + extra_gains, inputs.new_zeros(1)])
-            return extra_gains, matrix, identity * gains[block_of] + matrix
+            cost = (penalty * matrix**2).sum() / 2 + 0.05 * extra_gains.square().sum()
+            return identity * gains[block_of] + matrix, cost
 
+        @torch.enable_grad()
         def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            extra_gains, matrix, weights = unpack(flat)
-            logs = (weights @ inputs).log_softmax(0)
-            loss = (penalty * matrix**2).sum() / 2 + 0.05 * extra_gains.square().sum()
-            loss -= (logs * targets).sum()
-            by_weight = (logs.exp_() * post_weights - targets) @ inputs.T
-            by_gain = (by_weight * identity).sum(0)[:-1].view(count, classes).sum(1)
-            by_gain = (by_gain + 0.1 * extra_gains) * gain_scale
-            gradient = torch.cat([by_gain, ((by_weight + penalty * matrix) * scale).flatten()])
-            return float(loss) / len(labels), gradient.cpu().numpy() / len(labels)
+            values = inputs.new_tensor(flat, requires_grad=True)
+            weights, cost = unpack(values)
+            loss = (cost - ((weights @ inputs).log_softmax(0) * targets).sum()) / len(labels)
+            return loss.item(), torch.autograd.grad(loss, values)[0].cpu().numpy()
 
         start = np.zeros(count + classes * len(inputs))
         options = {"maxiter": 100, "gtol": 1e-4}
         with single_blas_thread():
             best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
-        self.weights_ = unpack(best.x)[2].T.contiguous()
+        self.weights_ = unpack(inputs.new_tensor(best.x))[0].T.contiguous()
         return self
 
     def logits(self, block: Tensor, position: int = 0) -> Tensor:

@@ -1,0 +1,83 @@
+"""Read the arrays out of a fitted scikit-learn classifier."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from sqdl.features.base import dense
+from sqdl.models import fitted
+
+_NODE_COLUMNS = {
+    "left_child": "children_left",
+    "right_child": "children_right",
+    "feature": "feature",
+    "threshold": "threshold",
+}
+
+
+def as_arrays(model: Any) -> fitted.ScoreClassifier:
+    """A kind that is not known here, such as a user's subclass, is kept whole."""
+    from sklearn.linear_model._base import LinearClassifierMixin
+
+    kind = _kind(model)
+    if kind and isinstance(model, LinearClassifierMixin):
+        weights = np.ascontiguousarray(dense(model.coef_).T, np.float32)
+        return fitted.Linear(weights, np.asarray(model.intercept_, np.float32))
+    if kind in ("MultinomialNB", "BernoulliNB", "GaussianNB"):
+        return _bayes(model, kind)
+    if kind in ("SVC", "NuSVC"):
+        return _svm(model)
+    if kind == "Pipeline" and list(map(_kind, model)) == ["Nystroem", "LinearSVC"]:
+        kernel, linear = model
+        weights = kernel.normalization_.T @ linear.coef_.T
+        options = {"metric": kernel.kernel, **kernel._get_kernel_params()}
+        return fitted.Kernel(weights, linear.intercept_, kernel.components_, options)
+    if kind == "KNeighborsClassifier":
+        return fitted.Neighbours(model._fit_X, model._y, model.get_params())
+    if kind in ("DecisionTreeClassifier", "RandomForestClassifier", "ExtraTreesClassifier"):
+        return _trees(getattr(model, "estimators_", [model]))
+    if kind == "AdaBoostClassifier" and _kind(model.estimator_) == "DecisionTreeClassifier":
+        return _trees(model.estimators_, model.estimator_weights_)
+    return fitted.AnyEstimator(model)
+
+
+def _kind(model: Any) -> str | None:
+    return type(model).__name__ if type(model).__module__.startswith("sklearn.") else None
+
+
+def _bayes(model: Any, kind: str) -> fitted.Bayes:
+    if kind == "GaussianNB":
+        means, variances = model.theta_.T.astype(float), model.var_.T.astype(float)
+        bias = np.log(model.class_prior_) - (np.log(variances) + means**2 / variances).sum(0) / 2
+        return fitted.Bayes(means / variances, bias, square_weights=-0.5 / variances)
+    present, bias = np.ascontiguousarray(model.feature_log_prob_.T), model.class_log_prior_
+    if kind == "MultinomialNB":
+        return fitted.Bayes(present, bias)
+    absent = np.log1p(-np.exp(present))
+    return fitted.Bayes(present - absent, bias + absent.sum(0), present_above=model.binarize)
+
+
+def _svm(model: Any) -> fitted.Kernel:
+    """libsvm packs one classifier for each pair of classes into `dual_coef_`."""
+    classes, packed = len(model.classes_), dense(model.dual_coef_)
+    owner = np.repeat(np.arange(classes), model.n_support_)
+    pairs = list(combinations(range(classes), 2))
+    weights = [packed[j - 1] * (owner == i) + packed[i] * (owner == j) for i, j in pairs]
+    signs = np.subtract(*np.eye(classes)[np.transpose(pairs)]) if classes > 2 else None
+    kernel = {"metric": model.kernel, "gamma": model._gamma}
+    kernel |= {"degree": model.degree, "coef0": model.coef0}
+    points = model.support_vectors_.astype(np.float32)
+    return fitted.Kernel(np.stack(weights, axis=1), model.intercept_, points, kernel, signs)
+
+
+def _trees(members: list[Any], votes: np.ndarray | None = None) -> fitted.Trees:
+    """A forest averages its leaves' class shares. Boosting gives each leaf's class `votes`."""
+    trees = [member.tree_ for member in members]
+    values = [tree.value[:, 0] / len(trees) for tree in trees]
+    if votes is not None:
+        classes = values[0].shape[1]
+        margins = (np.eye(classes) * classes - 1) / (classes - 1) / votes.sum()
+        values = [vote * margins[own.argmax(1)] for own, vote in zip(values, votes, strict=False)]
+    nodes = [{name: getattr(tree, own) for name, own in _NODE_COLUMNS.items()} for tree in trees]
+    return fitted.Trees(nodes, values, trees[0].n_features, are_margins=votes is not None)

@@ -1,0 +1,75 @@
+"""The migration from format 1, which named a component by its class and saved no constant."""
+
+from typing import Any
+
+from sqdl import storage
+from sqdl.components import Component
+from sqdl.models.conversion import as_arrays
+from sqdl.text import vader
+
+_SAME_BUT_FOR_CASE = """
+Binning Cleaning Counts Dbn Emq Encoder Ensemble Glove Handcrafted Hdx Hybrid Joined Kdey Mlp
+Novelty Pipeline QuaNet Readme Recalibration Rnn Selected Sketcher Terms Transformer Word2Vec
+Strangeness
+"""
+_IDS = {name: name.lower() for name in _SAME_BUT_FOR_CASE.split()} | {
+    "AdjustedCount": "acc",
+    "CnnLstm": "cnn_lstm",
+    "Count": "cc",
+    "EstimatorClassifier": "estimator",
+    "GroupCalibrated": "group_calibrated",
+    "HistogramMatch": "dys",
+    "LinearClassifier": "linear",
+    "OrdinalTree": "oqt",
+    "OwnClassifier": "own_classifier",
+    "QuantificationTrees": "qtree",
+    "ErrorModel": "error_model",
+    "ShareEstimator": "share_estimator",
+}
+# What the code of format 1 had built in. A setting or constant that is added later gets an entry.
+_SETTINGS: dict[str, dict[str, Any]] = {}
+_CONSTANTS: dict[str, dict[str, Any]] = {
+    "counts": {"embedded_terms": 20_000},
+    "ensemble": {"bins": 4},
+    "estimator": {"floor": 0.01},
+    "group_calibrated": {"tone_shrinkage": 3.0, "imagined_posts": 0.5},
+    "hybrid": {"embedded_terms": 20_000, "strong_valence": 2.3},
+    "linear": {"floor": 0.01},
+    "novelty": {"topic_distance": 0.04},
+    "quanet": {"smoothing": 0.02},
+}
+
+
+def rebuild(name: str, settings: dict[str, Any], learned: dict[str, Any]) -> Any:
+    """Its parts are already migrated."""
+    id = _IDS.get(name)
+    if id is None:
+        return _users_component(name, settings, learned)
+    if id in ("error_model", "share_estimator", "strangeness"):
+        return storage.rebuild(f"sqdl:{id}", settings, learned)
+    settings = _SETTINGS.get(id, {}) | settings
+    learned = _CONSTANTS.get(id, {}) | {key.rstrip("_"): value for key, value in learned.items()}
+    if id in ("cc", "acc"):
+        id = f"p{id}" if settings.pop("soft") else id
+    elif id in ("hybrid", "handcrafted"):
+        learned["lexicon"] = vader.lexicon()
+    elif id == "linear":
+        learned |= settings
+        settings = {key: learned.pop(key) for key in ("weights", "bias")}
+    elif id == "estimator":
+        classifier = as_arrays(learned.pop("estimator"))
+        classifier.restore(learned | settings)
+        return classifier
+    return storage.rebuild(f"sqdl:{id}", settings, learned)
+
+
+def _users_component(name: str, settings: dict[str, Any], learned: dict[str, Any]) -> Component:
+    own = [kind for id, kind in Component.kinds.items() if not id.startswith("sqdl:")]
+    kind = next((kind for kind in reversed(own) if kind.__name__ == name), None)
+    if kind is None:
+        raise storage.UnknownComponentError(name)
+    names = {attribute: saved for saved, attribute in kind.saved_names().items()}
+    learned = {names.get(key, key): value for key, value in learned.items()}
+    if "lexicon" in names.values():
+        learned["lexicon"] = vader.lexicon()
+    return storage.rebuild(kind.id, settings, learned)
