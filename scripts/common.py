@@ -15,6 +15,8 @@ import torch
 
 from sqdl.experiments import entry  # noqa: F401  (registers a resolver)
 from sqdl.experiments.build import build_experiment
+from sqdl.pipeline.pipeline import Pipeline
+from sqdl.text.posts import Posts
 
 SQDL = [sys.executable, "-m", "sqdl"]
 warnings.simplefilter("ignore")
@@ -36,8 +38,9 @@ def classified(*overrides):
     data = PostData(setup, setup.load_corpus())
     module = EstimatorModule(setup.model, data)
     module.training_step(None, 0)
-    heldout, posts = data.heldout(module.validation_step(None, 0)), data.posts["test"]
-    test = data.classified("test", module.test_step(None, 0))
+    heldout, posts = data.heldout(module.validation_step(None, 0)), Posts(data.corpus.test)
+    parts = (data.prepared.features, module.classifier, data.sketcher, setup.quantifier)
+    test = Pipeline(data.corpus.classes, *parts).classify(posts, data.prepared.transform(posts))
     labels = torch.from_numpy(posts.labels)
     return data.corpus, heldout, replace(heldout, **vars(test), labels=labels, groups=posts.groups)
 

@@ -28,7 +28,7 @@ from sqdl.hardware import single_blas_thread
 from sqdl.models.estimators import fit_estimator
 from sqdl.text.posts import Posts
 from sqdl.training.data_module import PostData
-from sqdl.training.run import assemble
+from sqdl.training.trainer import assemble
 
 TOKEN = r"\w+(?:'\w+)*|\S"  # ours keeps punctuation and emoji, so theirs does too
 VADER = SentimentIntensityAnalyzer()

@@ -15,8 +15,9 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_se
 from torch.utils.data import DataLoader
 
 from sqdl.models.recurrent import CnnLstm
+from sqdl.text.posts import Posts
 from sqdl.training.data_module import PostData
-from sqdl.training.run import assemble
+from sqdl.training.trainer import assemble
 
 EPOCHS = 4
 
@@ -79,10 +80,12 @@ def race(model, overrides, epochs):
     data = PostData(setup, setup.load_corpus())
     module, trainer = assemble(data, [], False, Path(tempfile.mkdtemp()))
     trainer.callbacks.clear()  # the textbook loop does not validate either
-    textbook, size, truth = Textbook(setup.model), setup.model.batch_size, data.posts["test"].labels
+    test = Posts(data.corpus.test)
+    inputs = data.prepared.transform(test)
+    textbook, size, truth = Textbook(setup.model), setup.model.batch_size, test.labels
 
     ours = [timed(lambda: trainer.fit(module, datamodule=data))[1]]
-    scored, seconds = timed(lambda: setup.model.predict(data.inputs["test"]))
+    scored, seconds = timed(lambda: setup.model.predict(inputs))
     ours += [seconds, f1_score(truth, scored.argmax(1), average="macro")]
 
     quiet = dict.fromkeys(
@@ -94,7 +97,7 @@ def race(model, overrides, epochs):
             lambda: Trainer(max_epochs=epochs, accelerator="cpu", **quiet).fit(textbook, batches)
         )[1]
     ]
-    batches = loader(data.inputs["test"], truth, 256, False)
+    batches = loader(inputs, truth, 256, False)
     with torch.no_grad():
         scored, seconds = timed(
             lambda: torch.cat([textbook.eval()(*batch[:-1]) for batch in batches])

@@ -132,3 +132,25 @@ def tiny_encoder(tmp_path_factory, demo):
         getattr(transformers, kind)(config).save_pretrained(folders[kind])
         tokenizer.save_pretrained(folders[kind])
     return folders
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    """Runs `sqdl ...` in this process, and returns what it printed. An error is a SystemExit."""
+    from sqdl import cli
+    from sqdl.reports import terminal
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["sqdl", *map(str, arguments)])
+        monkeypatch.setattr(cli.gc, "freeze", lambda: None)
+        try:
+            cli.main()
+        except SystemExit as stop:
+            if stop.code:
+                raise
+        finally:
+            terminal.show_messages(False)
+        printed = capsys.readouterr()
+        return printed.err + printed.out
+
+    return run

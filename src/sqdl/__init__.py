@@ -1,18 +1,38 @@
 """Sentiment quantification: the share of each class among posts, with intervals."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sqdl.errors import SqdlError
 
+# Each function imports what it needs: that loads torch, which `sqdl --help` can do without.
 if TYPE_CHECKING:
     from sqdl.api import Model
+    from sqdl.arrays import ArrayQuantifier
 
-__all__ = ["SqdlError", "load"]
+__all__ = ["SqdlError", "fit", "load", "quantifier"]
 
 
 def load(run: str | Path) -> "Model":
-    """Open the model of a training run."""
-    from sqdl.api import Model  # loads torch, which `sqdl --help` can do without
+    """Open a run's folder, a ready model such as "general", `hf:NAME` or `column:NAME`."""
+    from sqdl.api import Model
 
     return Model(run)
+
+
+def fit(posts: Any, *overrides: str, output: str | Path | None = None, **settings: Any) -> "Model":
+    """Train on a labelled frame or file, as `sqdl train data=file` does, into the folder `output`.
+
+    `settings` are those of `data=file`, such as `label` and `group`, and choices such as
+    `model="svm"`, `features`, `quantifier` and `seed`. `overrides` are Hydra's: "model.C=3".
+    """
+    from sqdl.experiments.notebook import train_from_python
+
+    return load(train_from_python(posts, overrides, output, settings))
+
+
+def quantifier(method: Any = "group_calibrated", **settings: Any) -> "ArrayQuantifier":
+    """A method such as "emq" or "pacc", to fit on any classifier's probabilities."""
+    from sqdl.arrays import ArrayQuantifier
+
+    return ArrayQuantifier(method, **settings)

@@ -1,35 +1,48 @@
-"""A trained model in Python. The commands are thin calls to this."""
+"""A model in Python. The commands are thin calls to this."""
 
+import json
 import logging
+import os
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+import numpy as np
 import polars as pl
 
-from sqdl.analysis.audit import Labels, choose_posts
+from sqdl.analysis import contrasts, trust
+from sqdl.analysis.audit import draw_sheet
+from sqdl.analysis.column import column_pipeline
+from sqdl.analysis.grouping import Grouping
+from sqdl.analysis.matching import Matched
 from sqdl.analysis.predict import predictions
-from sqdl.analysis.scan import scan
-from sqdl.analysis.shares import Shares
+from sqdl.analysis.scoring import score_posts
+from sqdl.analysis.shares import NET, Analysis
+from sqdl.analysis.sheets import read_sheets, sheet_list
 from sqdl.analysis.source import Source, user_names
-from sqdl.data.reading import ReadOptions, read_table
+from sqdl.analysis.topics import Given, Topics
+from sqdl.analysis.truth import evaluate_table
+from sqdl.data.reading import ReadOptions
 from sqdl.errors import SqdlError, require_choice, require_range
 from sqdl.files import write_text
 from sqdl.pipeline.pipeline import Pipeline
 from sqdl.pipeline.saving import load_pipeline
+from sqdl.progress import step
+from sqdl.reports import tables, terminal
 from sqdl.reports.export import check_output, write_table
-from sqdl.uncertainty.uncalibrated import MIN_LABELS
+from sqdl.reports.sheet import write_sheet
 
 log = logging.getLogger(__name__)
 PathLike = str | Path
-_NO_INTERVAL = (
-    "This classifier's errors on such posts are unknown, so a group gets an interval only "
-    f"once {MIN_LABELS} of its posts are labelled through an audit."
-)
+By = str | Sequence[str] | None
+_HTML = [".html", ".htm"]
+_TERMINAL_ROWS = 200
 
 
 class Reading(TypedDict, total=False):
-    """How to read the posts."""
+    """How to read the posts, and where to score them."""
 
     text: str | None
     time: str | None
@@ -38,124 +51,235 @@ class Reading(TypedDict, total=False):
     encoding: str | None
     drop_duplicates: bool
     drop_retweets: bool
+    where: str | Sequence[str] | None
+    scheduler: str | None
+
+
+class Options(Reading, total=False):
+    """Also how to cut and weigh them, and the sheets of labels."""
+
+    topic: Given | None
+    weight: str | None
+    labels: Any
+    labels_are_random: bool
 
 
 class Model:
-    """`posts` is a pandas or Polars frame, a list of texts, a path, or a list of `Path`s.
+    """`posts` is a pandas or Polars frame, a list of texts, a path, or a list of paths.
 
     Results are Polars frames for Polars input, and pandas frames otherwise.
     """
 
     def __init__(self, run: PathLike, for_command: bool = False):
-        self._pipeline, self._for_command = _open(str(run)), for_command
+        self._name, self._for_command = str(run), for_command
+        self._column = self._name.removeprefix("column:") if self._name[:7] == "column:" else None
+        self._pipeline = None if self._column is not None else _open(self._name)
 
     @property
     def classes(self) -> list[str]:
+        if self._pipeline is None:
+            raise SqdlError(f"The classes of {self._name} are those of the file that it reads.")
         return self._pipeline.classes
 
     def quantify(
         self,
         posts: Any,
-        by: str | Sequence[str] = (),
+        by: By = (),
         every: str | None = None,
         *,
         level: float = 0.9,
-        labels: Any = None,
+        net: bool = False,
         output: PathLike | None = None,
         report: PathLike | None = None,
-        scheduler: str | None = None,
-        **reading: Unpack[Reading],
+        **options: Unpack[Options],
     ) -> Any:
-        """Shares with intervals: one row per group, period and class."""
-        require_range("level", level, 0.5, 0.99)
-        source = self._source(posts, reading, by, every)
-        taken = [*source.paths, *([Path(labels)] if isinstance(labels, str | Path) else [])]
-        if output:
-            check_output(Path(output), taken)
-        if report:
-            check_output(Path(report), taken, [".html", ".htm"])
-        sheet = None if labels is None else Labels(labels, self.classes)
-
-        scanned = scan(self._pipeline, source, scheduler)
-        given, notes = None, list(source.account)
-        notes += filter(None, [self._pipeline.caveat])
-        if sheet:
-            given, line = sheet.align(source, scanned)
-            notes.append(line)
-        shares = Shares(self._pipeline, source, scanned, level, given, notes)
-        table = shares.table(source.key_columns)
-        if table["low"].has_nulls():
-            notes.append(_NO_INTERVAL)
+        """Shares with intervals: one row per group, period and class, and with `net` one more."""
+        source = self._source(posts, options, by, every)
+        _check_outputs(source, options, output, report)
+        analysis = self._analyse(source, options, level, needs_net=net)
+        with step("Estimating shares"):
+            shares = analysis.by(analysis.table.keys)
+            table = shares.table(net)
+            analysis.notes += trust.label_notes(shares)
+            if analysis.labels:
+                analysis.notes.append(trust.forecast(shares))
         if output:
             write_table(user_names(table), Path(output))
         if report:
             from sqdl.reports.shares import shares_report  # loads matplotlib
 
-            write_text(Path(report), shares_report(shares, table))
-        return self._result(user_names(table), posts, source, notes)
+            with step("Writing the report"):
+                write_text(Path(report), shares_report(analysis))
+        result = self._result(user_names(table), posts, source, analysis.notes)
+        if self._for_command:
+            title = f"Shares ({level:.0%} interval)"
+            title += f", periods in {source.options.timezone} time" if every else ""
+            terminal.show(tables.shares_table(table, title, _TERMINAL_ROWS))
+        return result
+
+    def contrast(
+        self,
+        posts: Any,
+        by: By = (),
+        every: str | None = None,
+        *,
+        against: str | date = "rest",
+        level: float = 0.9,
+        output: PathLike | None = None,
+        **options: Unpack[Options],
+    ) -> Any:
+        """Each group against the `rest`, the `previous` period, a named group, or before a date."""
+        source = self._source(posts, options, by, every)
+        _check_outputs(source, options, output)
+        if (start := contrasts.moment(against, source.options)) is not None:
+            if every:
+                raise SqdlError(f"A contrast against {against} has two periods. Leave out --every.")
+            source.options = replace(source.options, want_time=True)
+        analysis = self._analyse(source, options, level)
+        with step("Estimating differences"):
+            if start is None:
+                found = contrasts.compare(analysis, str(against), analysis.table.keys)
+            else:
+                found = contrasts.after_against_before(analysis, str(against), start)
+            table = found.table()
+            analysis.notes += trust.label_notes(found.shares)
+        if output:
+            write_table(user_names(table), Path(output))
+        result = self._result(user_names(table), posts, source, analysis.notes)
+        if self._for_command:
+            terminal.show(tables.contrasts_table(table, level, _TERMINAL_ROWS))
+        return result
 
     def audit(
         self,
         posts: Any,
-        by: str | Sequence[str] = (),
+        by: By = (),
         every: str | None = None,
         *,
-        per_group: int = 10,
+        total: int | None = None,
+        per_group: int | None = None,
+        seed: int = 0,
         output: PathLike | None = None,
-        **reading: Unpack[Reading],
+        **options: Unpack[Options],
     ) -> Any:
-        """The posts most worth labelling. Fill in `label`, and pass the table to `quantify`."""
-        require_range("The posts per group", per_group, 1)
-        source = self._source(posts, reading, by, every)
+        """A random sample to label: `total` posts (100), or `per_group` in each group and period.
+
+        Fill in `label` and pass the table to `quantify`. Posts in `labels` are not drawn again.
+        """
+        if total is not None and per_group is not None:
+            raise SqdlError("An audit has a total or a number for each group. Give one of them.")
+        count = next(given for given in (total, per_group, 100) if given is not None)
+        for name, value, least in [("The number of posts", count, 1), ("The seed", seed, 0)]:
+            if not isinstance(value, int | np.integer) or value < least:
+                raise SqdlError(
+                    f"{name} must be a whole number of at least {least}, not {value!r}."
+                )
+        source = self._source(posts, options, by, every)
+        _check_outputs(source, options, output)
+        analysis = self._analyse(source, options)
+        asked = analysis.labels.rows["hash"].to_numpy() if analysis.labels else np.zeros(0, "u8")
+        grouping = Grouping(analysis.table, analysis.table.keys)
+        sheet = draw_sheet(analysis.pipeline, grouping, count, per_group is not None, seed, asked)
         if output:
-            check_output(Path(output), source.paths)
-            _keep_labels(Path(output))
-        sheet = choose_posts(self._pipeline, source, scan(self._pipeline, source, None), per_group)
-        if output:
-            write_table(sheet, Path(output), for_excel=True)
+            write_sheet(sheet, Path(output))
         return self._result(sheet, posts, source, source.account)
 
-    def predict(
+    def evaluate(
         self,
         posts: Any,
+        by: By = (),
+        every: str | None = None,
         *,
+        label: str | None = None,
+        level: float = 0.9,
         output: PathLike | None = None,
-        scheduler: str | None = None,
-        **reading: Unpack[Reading],
+        report: PathLike | None = None,
+        **options: Unpack[Reading],
+    ) -> dict[str, float]:
+        """The model's errors on posts whose `label` is known, under the keys of a run's metrics."""
+        source = self._source(posts, options, by, every, Reading, label=label, want_label=True)
+        _check_outputs(source, {}, output, report, [".json"])
+        analysis = self._analyse(source, {"scheduler": options.get("scheduler")}, level)
+        with step("Evaluating"):
+            results = evaluate_table(analysis, source)
+        if output:
+            write_text(Path(output), json.dumps(results.metrics(), indent=2))
+        if report:
+            from sqdl.reports.training import training_report  # loads matplotlib
+
+            page = training_report(results, self._name, analysis.notes, "Evaluation")
+            write_text(Path(report), page)
+        _log_account(source, analysis.notes)
+        if self._for_command:
+            terminal.show_results(results)
+        return results.metrics()
+
+    def predict(
+        self, posts: Any, *, output: PathLike | None = None, **options: Unpack[Reading]
     ) -> Any:
-        """The input's columns with each post's class and probabilities.
+        """The input's columns with each post's class and probabilities, under its pandas index.
 
         With `output` the rows are streamed to that file, and nothing is returned.
         """
-        source = self._source(posts, reading, keep_columns=True)
-        chunks = predictions(self._pipeline, source, scheduler)
-        if not output:
-            return self._result(
-                pl.concat(chunks, how="diagonal_relaxed"), posts, source, source.account
-            )
-        check_output(Path(output), source.paths)
-        write_table(chunks, Path(output))
-        _log_account(source, source.account)
-        return None
+        source = self._source(posts, options, known=Reading, keep_columns=True)
+        _check_outputs(source, {}, output)
+        chunks = predictions(self._pipeline_for(source), source, options.get("scheduler"))
+        with step("Scoring the posts"):
+            if output:
+                write_table(chunks, Path(output))
+                return _log_account(source, source.account)
+            table = pl.concat(chunks, how="diagonal_relaxed")
+        result = self._result(table, posts, source, source.account)
+        if hasattr(posts, "iloc"):
+            result.index = posts.index[table["row"].to_numpy()]
+        return result
 
     def _source(
         self,
         posts: Any,
-        reading: Reading,
-        by: str | Sequence[str] | None = (),
+        options: Any,
+        by: By = (),
         every: str | None = None,
-        keep_columns: bool = False,
+        known: Any = Options,
+        **fixed: Any,
     ) -> Source:
-        for name in reading:
-            require_choice("An option", name, Reading.__annotations__)
-        options = ReadOptions(
-            by=(by,) if isinstance(by, str) else tuple(by or ()),
-            want_time=every is not None,
-            keep_columns=keep_columns,
-            option_style="--{}" if self._for_command else "{}=",
-            **reading,
+        for name in options:
+            require_choice("An option", name, known.__annotations__)
+        reading = {name: value for name, value in options.items() if hasattr(ReadOptions, name)}
+        reading |= fixed | {"by": _several(by), "where": _several(options.get("where"))}
+        reading["extra"] = _several(self._column)
+        style = "--{}" if self._for_command else "{}="
+        return Source(
+            posts, ReadOptions(want_time=every is not None, option_style=style, **reading), every
         )
-        return Source(posts, options, every)
+
+    def _pipeline_for(self, source: Source) -> Pipeline:
+        return self._pipeline or column_pipeline(source)
+
+    def _analyse(
+        self, source: Source, options: Options, level: float = 0.9, needs_net: bool = False
+    ) -> Analysis:
+        require_range("level", level, 0.5, 0.99)
+        pipeline, topic = self._pipeline_for(source), options.get("topic")
+        if needs_net and (pipeline.polarity is None or NET in pipeline.classes):
+            raise SqdlError(
+                f"Net sentiment needs ordered classes, unlike {', '.join(pipeline.classes)}. "
+                "Train with data.order=[...], from the most negative to the most positive."
+            )
+        sheets, are_random = (
+            sheet_list(options.get("labels")),
+            bool(options.get("labels_are_random")),
+        )
+        if are_random and not sheets:
+            raise SqdlError("There are no labels to take as a random sample. Add --labels.")
+        columns, text = source.group_columns, source.options.text
+        rows = read_sheets(sheets, pipeline.classes, columns, are_random, text) if sheets else None
+        topics = Topics(topic) if topic else None
+        with step("Scoring the posts"):
+            table = score_posts(pipeline, source, topics, options.get("scheduler"))
+        labels = None if rows is None else Matched(rows, table, pipeline)
+        notes = [*source.account, *filter(None, [pipeline.caveat])]
+        return Analysis(pipeline, table, labels, level, notes)
 
     def _result(self, table: pl.DataFrame, posts: Any, source: Source, notes: list[str]) -> Any:
         _log_account(source, notes)
@@ -174,14 +298,27 @@ def _open(run: str) -> Pipeline:
     return load_pipeline(run)
 
 
+def _several(given: Any) -> tuple[str, ...]:
+    """One name or several. pandas also names columns by numbers."""
+    is_one = isinstance(given, str | int)
+    return tuple(map(str, [given] if is_one else [] if given is None else given))
+
+
+def _check_outputs(
+    source: Source,
+    options: Options,
+    output: PathLike | None,
+    report: PathLike | None = None,
+    suffixes: Sequence[str] = (),
+) -> None:
+    sheets = sheet_list(options.get("labels"))
+    taken = [*source.paths, *(Path(each) for each in sheets if isinstance(each, str | os.PathLike))]
+    for path, allowed in [(output, suffixes), (report, _HTML)]:
+        if path:
+            check_output(Path(path), taken, allowed)
+
+
 def _log_account(source: Source, notes: list[str]) -> None:
     """Python shows warnings unasked, so skipped rows are never silent."""
     for note in notes:
         log.log(logging.WARNING if source.rows_used < source.rows_read else logging.INFO, note)
-
-
-def _keep_labels(path: Path) -> None:
-    if path.exists() and path.stat().st_size:
-        table = read_table(path)
-        if any(table[name].count() for name in table.columns if name.strip().lower() == "label"):
-            raise SqdlError(f"{path} already has labels in it. Choose another output name.")

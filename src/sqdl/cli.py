@@ -3,8 +3,10 @@
 import gc
 import runpy
 import sys
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -20,23 +22,59 @@ app = Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_TERMINAL_ROWS = 200
 _FORMATS = ".csv, .tsv, .json, .jsonl, .parquet or .xlsx"
+_MODELS = "A run's folder, general, accurate, multilingual, hf:NAME or column:NAME."
 
-Run = Annotated[str, Argument(metavar="RUN", help="The folder of a training run, or hf:NAME.")]
+Run = Annotated[str, Argument(metavar="MODEL", help=_MODELS)]
 Posts = Annotated[list[Path], Argument(metavar="POSTS...", help="Files of posts, or folders.")]
-By = Annotated[list[str] | None, Option(help="A column to group by. May be repeated.")]
-Every = Annotated[str | None, Option(help="The length of a period: 6h, 1d, 1w, 1mo...")]
-Text = Annotated[str | None, Option(help="The column of text, where it is not obvious.")]
-Time = Annotated[str | None, Option(help="The column of times, where it is not obvious.")]
-Timezone = Annotated[str, Option(help="Of the periods, and of times that state no zone.")]
-DateOrder = Annotated[str | None, Option(help="dmy or mdy, for dates such as 03/04/2026.")]
-Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252.")]
-DropDuplicates = Annotated[bool, Option("--drop-duplicates", help="Count a text once per group.")]
-DropRetweets = Annotated[bool, Option("--drop-retweets", help="Leave out retweets.")]
-Scheduler = Annotated[
-    str | None, Option(help="Send the posts to the Dask cluster at this address.")
+Output = Annotated[Path | None, Option(help=f"Write the table to {_FORMATS}.")]
+Report = Annotated[Path | None, Option(help="Write an HTML report.")]
+Level = Annotated[float, Option(help="How often an interval should hold the truth.")]
+
+
+def _flag(name: str, kind: Any, help: str, default: Any = None) -> Parameter:
+    option = Option(
+        f"--{name.replace('_', '-')}", help=help + " May be repeated." * (kind is _MANY)
+    )
+    return Parameter(
+        name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
+    )
+
+
+_ONE, _MANY = str | None, list[str] | None
+_GROUPS = [
+    _flag("by", _MANY, "A column to group by."),
+    _flag("every", _ONE, "The length of a period: 15min, 6h, 1d, 1w, 1mo..."),
 ]
+_ESTIMATES = [
+    _flag("topic", _MANY, 'A group from keywords, "delays=late,delay*", or a file of such lines.'),
+    _flag("weight", _ONE, "A column to weigh posts by, such as likes."),
+    _flag("labels", _MANY, "A sheet with labels, such as one from `sqdl audit`."),
+    _flag("labels_are_random", bool, "Sheets that sqdl did not draw are random samples.", False),
+]
+_READING = [
+    _flag("where", _MANY, 'Keep the rows that match, as in "lang=en" or "followers>100".'),
+    _flag("text", _ONE, "The column of text, where it is not obvious."),
+    _flag("time", _ONE, "The column of times, where it is not obvious."),
+    _flag("timezone", str, "Of the periods, and of times that state no zone.", "UTC"),
+    _flag("date_order", _ONE, "dmy or mdy, for dates such as 03/04/2026."),
+    _flag("encoding", _ONE, "The file's encoding, such as cp1252."),
+    _flag("drop_duplicates", bool, "Count a text once per group.", False),
+    _flag("drop_retweets", bool, "Leave out retweets.", False),
+    _flag("scheduler", _ONE, "Send the posts to the Dask cluster at this address."),
+    _flag("plugin", _MANY, "A module to import, which defines parts of the model."),
+]
+
+
+def _command(*shared: Parameter) -> Callable[[Callable[..., None]], Any]:
+    """Registers a command, whose `**flags` become the flags that it shares with others."""
+
+    def register(command: Any) -> Any:
+        *own, _ = signature(command).parameters.values()
+        command.__signature__ = Signature([*own, *shared])
+        return app.command()(command)
+
+    return register
 
 
 @app.command()
@@ -47,101 +85,89 @@ def train() -> None:
     runpy.run_module("sqdl.train", run_name="__main__", alter_sys=True)
 
 
-@app.command()
+@_command(*_GROUPS, *_ESTIMATES, *_READING)
 def quantify(
     run: Run,
     posts: Posts,
-    by: By = None,
-    every: Every = None,
-    output: Annotated[Path | None, Option(help=f"Write the shares to {_FORMATS}.")] = None,
-    report: Annotated[Path | None, Option(help="Write an HTML report.")] = None,
-    labels: Annotated[Path | None, Option(help="A filled-in file from `sqdl audit`.")] = None,
-    level: Annotated[float, Option(help="How often an interval should hold the truth.")] = 0.9,
-    text: Text = None,
-    time: Time = None,
-    timezone: Timezone = "UTC",
-    date_order: DateOrder = None,
-    encoding: Encoding = None,
-    drop_duplicates: DropDuplicates = False,
-    drop_retweets: DropRetweets = False,
-    scheduler: Scheduler = None,
+    output: Output = None,
+    report: Report = None,
+    net: Annotated[bool, Option("--net", help="Add the positive share less the negative.")] = False,
+    level: Level = 0.9,
+    **flags: Any,
 ) -> None:
     """Estimate class shares, with intervals, per group and period."""
-    shares = _load(run).quantify(
-        posts,
-        by or (),
-        every,
-        level=level,
-        labels=labels,
-        output=output,
-        report=report,
-        scheduler=scheduler,
-        text=text,
-        time=time,
-        timezone=timezone,
-        date_order=date_order,
-        encoding=encoding,
-        drop_duplicates=drop_duplicates,
-        drop_retweets=drop_retweets,
-    )
-    from sqdl.reports import tables, terminal
-
-    title = "Shares" + f" ({level:.0%} interval)" * bool(shares["low"].count())
-    title += f", periods in {timezone} time" if every else ""
-    terminal.show(tables.shares_table(shares, title, _TERMINAL_ROWS))
+    _load(run, flags).quantify(posts, output=output, report=report, net=net, level=level, **flags)
     _wrote(output, report)
 
 
-@app.command()
+@_command(*_GROUPS, *_ESTIMATES, *_READING)
+def contrast(
+    run: Run,
+    posts: Posts,
+    against: Annotated[str, Option(help="rest, previous, a group's name or a date.")] = "rest",
+    output: Output = None,
+    level: Level = 0.9,
+    **flags: Any,
+) -> None:
+    """Say which groups or periods differ, by how much, and why."""
+    _load(run, flags).contrast(posts, against=against, output=output, level=level, **flags)
+    _wrote(output)
+
+
+@_command(*_GROUPS, *_ESTIMATES, *_READING)
 def audit(
     run: Run,
     posts: Posts,
-    by: By = None,
-    every: Every = None,
-    per_group: Annotated[int, Option(help="Posts to label in each group.")] = 10,
+    total: Annotated[int | None, Option(help="Posts to label in all.  [default: 100]")] = None,
+    per_group: Annotated[int | None, Option(help="Instead, posts in each group.")] = None,
+    seed: Annotated[int, Option(help="Another seed draws other posts.")] = 0,
     output: Annotated[Path, Option(help=f"A {_FORMATS} file.")] = Path("to_label.csv"),
-    text: Text = None,
-    time: Time = None,
-    timezone: Timezone = "UTC",
-    date_order: DateOrder = None,
-    encoding: Encoding = None,
-    drop_duplicates: DropDuplicates = False,
-    drop_retweets: DropRetweets = False,
+    **flags: Any,
 ) -> None:
-    """Pick the posts most worth labelling, to sharpen the shares."""
-    model = _load(run)
-    sheet = model.audit(
-        posts,
-        by or (),
-        every,
-        per_group=per_group,
-        output=output,
-        text=text,
-        time=time,
-        timezone=timezone,
-        date_order=date_order,
-        encoding=encoding,
-        drop_duplicates=drop_duplicates,
-        drop_retweets=drop_retweets,
-    )
+    """Draw posts to label, which correct the shares of every group."""
+    model = _load(run, flags)
+    sheet = model.audit(posts, total=total, per_group=per_group, seed=seed, output=output, **flags)
     from sqdl.reports.terminal import say
 
-    say(f"Wrote {len(sheet):,} posts to {output}. Labels to use: {', '.join(model.classes)}.")
-    say(f"Fill in some or all, then add --labels {output} to `sqdl quantify`.")
+    say(f"Wrote {len(sheet):,} posts to {output}. Labels to use: {sheet['choices'][0]}.")
+    say(f"Fill them in from the top, in a spreadsheet or with `sqdl label {output}`.")
+    say(f"Then add --labels {output} to `sqdl quantify`.")
 
 
 @app.command()
+def label(sheet: Annotated[Path, Argument(help="A file from `sqdl audit`.")]) -> None:
+    """Label a sheet's posts, with one key each."""
+    from sqdl.labelling import label_sheet
+
+    label_sheet(sheet)
+
+
+@_command(*_READING)
 def predict(
     run: Run,
     posts: Posts,
     output: Annotated[Path, Option(help=f"A {_FORMATS} file.")],
-    text: Text = None,
-    encoding: Encoding = None,
-    scheduler: Scheduler = None,
+    **flags: Any,
 ) -> None:
     """Give every post a class and probabilities."""
-    _load(run).predict(posts, output=output, scheduler=scheduler, text=text, encoding=encoding)
+    _load(run, flags).predict(posts, output=output, **flags)
     _wrote(output)
+
+
+@_command(*_GROUPS, *_READING)
+def evaluate(
+    run: Run,
+    posts: Posts,
+    label: Annotated[str | None, Option(help="The column of true labels.")] = None,
+    output: Annotated[Path | None, Option(help="Write the metrics to a .json file.")] = None,
+    report: Report = None,
+    level: Level = 0.9,
+    **flags: Any,
+) -> None:
+    """Measure a model's errors on labelled posts."""
+    model = _load(run, flags)
+    model.evaluate(posts, label=label, output=output, report=report, level=level, **flags)
+    _wrote(output, report)
 
 
 @app.command()
@@ -188,15 +214,18 @@ def collect(
     terminal.say(str(collect(query, output, limit)))
 
 
-def _load(run: str) -> "Model":
+def _load(run: str, flags: dict[str, Any]) -> "Model":
     # Torch's many objects are never garbage, and scanning them slows both start and exit.
     gc.disable()
     from sqdl.api import Model
+    from sqdl.pipeline.saving import import_plugin
     from sqdl.reports.terminal import show_messages
 
     gc.freeze()
     gc.enable()
     show_messages()
+    for module in flags.pop("plugin") or []:
+        import_plugin(module)
     return Model(run, for_command=True)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from sqdl.analysis import scan, source
+from sqdl.analysis import scoring, source
 from sqdl.data.reading import read_table
 from sqdl.errors import SqdlError
 
@@ -88,7 +88,7 @@ def test_another_language_is_flagged_with_a_wide_interval(model):
 
 
 def test_too_many_groups_are_refused(model, demo, monkeypatch):
-    monkeypatch.setattr(scan, "MAX_GROUPS", 100)
+    monkeypatch.setattr(scoring, "MAX_GROUPS", 100)
     with pytest.raises(SqdlError, match="more than 100 groups"):
         model.quantify(demo, by="time")
 

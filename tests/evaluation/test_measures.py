@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from sklearn.metrics import precision_recall_fscore_support
 
 from sqdl.evaluation import measures, protocols
 from sqdl.evaluation.samples import Samples
@@ -26,11 +25,11 @@ def test_measures_match_quapy(classes):
     assert ours == pytest.approx(expected, abs=1e-9, rel=0)
 
 
-def test_classification_scores_match_scikit_learn():
-    labels, predicted = torch.tensor([0, 0, 1, 1, 2, 2, 2]), torch.tensor([0, 1, 1, 1, 0, 3, 1])
-    ours = measures.classification_scores(measures.confusion(labels, predicted, 5))
-    expected = precision_recall_fscore_support(labels, predicted, average="macro", zero_division=0)
-    assert list(ours.values()) == pytest.approx([3 / 7, *expected[:3]])
+def test_classification_scores_by_hand():
+    labels, predicted = np.array([0, 0, 1, 1, 2, 2, 2]), np.array([0, 1, 1, 1, 0, 3, 1])
+    # Precision, then recall, of the four classes: 1/2, 1/2, 0, 0 and 1/2, 1, 0, 0.
+    expected = {"accuracy": 3 / 7, "precision": 1 / 4, "recall": 3 / 8, "f1": (1 / 2 + 2 / 3) / 4}
+    assert measures.classification_scores(labels, predicted) == pytest.approx(expected)
 
 
 def test_coverage_and_width_by_hand():

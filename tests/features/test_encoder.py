@@ -1,4 +1,3 @@
-import re
 import shutil
 
 import numpy as np
@@ -80,17 +79,18 @@ def test_english_only_features_refuse_arabic(train, tiny_encoder, tmp_path, caps
     assert "not English" in capsys.readouterr().err
 
 
-def test_a_ready_classifier_has_intervals_only_after_an_audit(tiny_encoder, demo, tmp_path):
+def test_an_audit_corrects_a_ready_classifier_that_knows_nothing(tiny_encoder, demo, tmp_path):
     model = sqdl.load(f"hf:{tiny_encoder['BertForSequenceClassification']}")
-    assert model.quantify(demo, by="topic", report=tmp_path / "r.html")["low"].count() == 0
-    assert not re.search("differ clearly|Flagged", (tmp_path / "r.html").read_text())
+    before = model.quantify(demo, by="topic", report=tmp_path / "r.html")
+    assert "own errors are unknown" in (tmp_path / "r.html").read_text()
     sheet = model.audit(demo, by="topic", per_group=12)
-    sheet = sheet.with_columns(label=demo["label"].gather(sheet["row"]))[:-10]
+    sheet = sheet.with_columns(label=demo["label"].gather(sheet["row"]))
     shares = model.quantify(demo, by="topic", labels=sheet)
-    assert shares["low"].null_count() == 3  # the last topic has two labels
+    assert (shares["high"] - shares["low"]).mean() < 0.6 * (before["high"] - before["low"]).mean()
     true = demo.group_by("topic", pl.col("label").alias("class")).agg(true=pl.len() / 35)
-    inside = pl.col("true").is_between(pl.col("low") - 1e-9, pl.col("high") + 1e-9)
+    inside = pl.col("true").is_between(pl.col("low") - 1e-6, pl.col("high") + 1e-6)
     assert shares.join(true, on=["topic", "class"]).select(inside.mean()).item() > 0.8
+    assert model.evaluate(demo, by="topic")["test/accuracy"] < 0.5
 
 
 def test_a_bare_encoder_is_not_taken_for_a_classifier(tiny_encoder):

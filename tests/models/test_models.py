@@ -3,12 +3,19 @@ import polars as pl
 import pytest
 import torch
 from scipy import sparse
-from sklearn.svm import SVC
+from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, RandomForestClassifier
+from sklearn.kernel_approximation import Nystroem
+from sklearn.naive_bayes import BernoulliNB, GaussianNB, MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC, LinearSVC
 
+from sqdl import storage
 from sqdl.errors import SqdlError
 from sqdl.features.counts import Counts
 from sqdl.models.dbn import Dbn, Rbm
 from sqdl.models.estimators import KernelSvm, Plain, fit_estimator
+from sqdl.models.fitted import AnyEstimator
 from sqdl.models.recurrent import CnnLstm, Rnn
 from sqdl.text.posts import Posts
 
@@ -82,3 +89,40 @@ def test_any_classifier_works_through_yaml_alone(train, tmp_path):
     )
     _, metrics = train("model=small_net", "quantifier=cc", f"--config-dir={tmp_path}")
     assert metrics["test/f1"] > 0.6
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        SVC(),
+        SVC(kernel="poly", degree=2, coef0=1),
+        make_pipeline(Nystroem(gamma=0.3, n_components=9), LinearSVC()),
+        MultinomialNB(),
+        BernoulliNB(),
+        GaussianNB(),
+        KNeighborsClassifier(metric="cosine", weights="distance"),
+        RandomForestClassifier(5, class_weight="balanced"),
+        AdaBoostClassifier(n_estimators=6),
+    ],
+    ids=repr,
+)
+def test_plain_arrays_give_scikit_learns_own_scores(estimator, classes):
+    rng = np.random.default_rng(0)
+    points = (rng.random((160, 6)) * (rng.random((160, 6)) < 0.7)).astype(np.float32)
+    labels = points[:, :classes].argmax(1)
+    points = points if isinstance(estimator, GaussianNB) else sparse.csr_matrix(points)
+    plain = fit_estimator(estimator, points[:120], labels[:120], 0)
+    assert not isinstance(plain, AnyEstimator)
+    expected = AnyEstimator(estimator).scores(points[120:])
+    np.testing.assert_allclose(plain.scores(points[120:]), expected, atol=1e-4)
+
+
+def test_an_svm_inside_another_estimator_opens_under_any_scikit_learn(tmp_path):
+    points, labels = sparse.csr_matrix(np.eye(6, dtype=np.float32)), np.arange(6) % 2
+    classifier = fit_estimator(BaggingClassifier(SVC(), 2, bootstrap=False), points, labels, 0)
+    expected = classifier.scores(points)
+    for svm in classifier.estimator.estimators_:  # as 1.7 and 1.8 save it
+        vars(svm).pop("_effective_probability", None)
+    storage.save(classifier, tmp_path)
+    np.testing.assert_allclose(storage.load(tmp_path).scores(points), expected)

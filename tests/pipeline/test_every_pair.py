@@ -50,7 +50,7 @@ def test_a_reloaded_model_gives_the_same_probabilities(
     with mock.patch.object(run, "save_pipeline", side_effect=run.save_pipeline) as save:
         results = run.train(setup, corpus, RunInfo(tmp_path), Csv())
     trained, reloaded = (
-        pipeline.evidence(Posts(corpus.test)).probabilities
+        pipeline.predict(Posts(corpus.test))
         for pipeline in (save.call_args.args[0], load_pipeline(tmp_path))
     )
     assert torch.allclose(trained, reloaded, atol=1e-6)

@@ -1,6 +1,7 @@
 """Models and runs that a release saved, with the answers that it gave."""
 
 import json
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,10 @@ import polars as pl
 import pytest
 
 import sqdl
+from sqdl.components import Component
 from sqdl.evaluation.comparison import rank
+from sqdl.pipeline import format1
+from sqdl.pipeline.saving import import_components, load_pipeline, save_pipeline
 
 HERE = Path(__file__).parent
 RELEASED = sorted((HERE / "released").glob("*/"))
@@ -36,3 +40,45 @@ def test_a_released_model_keeps_its_probabilities_and_shares(folder, demo):
 def test_a_released_run_can_still_be_ranked():
     [ranking] = rank([HERE / "released_run"])
     assert ranking.setups[0].name == "features=hybrid model=nb"
+
+
+def components(item):
+    if isinstance(item, Component):
+        yield item
+        item = item.settings() | item.learned()
+    for part in item.values() if isinstance(item, dict) else item if isinstance(item, list) else []:
+        yield from components(part)
+
+
+def built_in():
+    import_components()
+    return {id: kind for id, kind in Component.kinds.items() if id.startswith("sqdl:")}
+
+
+@pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
+def test_it_survives_format_2_and_owes_nothing_to_todays_defaults(folder, demo, tmp_path):
+    pipeline = load_pipeline(folder)
+    for part in components(pipeline):
+        declared = part.saved_names().values()
+        assert {name for name in vars(part) if name[-1] == "_" != name[0]} <= set(declared)
+        # A constant that came from the class would change with it.
+        if part.id != "sqdl:error_model":
+            assert all(name in vars(part) or not hasattr(part, name) for name in declared)
+    save_pipeline(pipeline, tmp_path / "model")
+    assert (tmp_path / "model/estimators.skops").exists() == ("own-estimator" in folder.name)
+    assert_same_answers(sqdl.load(tmp_path), folder, demo)
+
+
+def test_the_released_models_hold_every_kind_that_format_1_had():
+    found = {part.id for folder in RELEASED for part in components(load_pipeline(folder))}
+    assert {f"sqdl:{id}" for id in format1._IDS.values()} <= found
+
+
+def test_what_components_save_changes_only_on_purpose():
+    """A name that is removed or renamed here needs a new format and a migration."""
+    saved = {
+        id: sorted([*(each.name for each in fields(kind) if each.init), *kind.saved_names()])
+        for id, kind in built_in().items()
+    }
+    for id, names in json.loads((HERE / "format2.json").read_text()).items():
+        assert set(names.split()) <= set(saved[id]), id

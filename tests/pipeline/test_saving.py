@@ -1,12 +1,14 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 import sqdl
 from sqdl import storage
+from sqdl.components import Component, saved
 from sqdl.errors import SqdlError
 from sqdl.files import sha256
 
@@ -63,3 +65,32 @@ class Foreign:
 def test_an_untrusted_type_is_refused_when_saving(tmp_path):
     with pytest.raises(SqdlError, match="cannot be loaded safely"):
         storage.save(Foreign(), tmp_path)
+
+
+def test_a_users_class_cannot_shadow_a_built_in_one(demo_run, model):
+    @dataclass
+    class Hybrid(Component, id="hybrid"):
+        pass
+
+    assert Hybrid.id == "test_saving:hybrid"
+    assert sqdl.load(demo_run).predict(["good"]).equals(model.predict(["good"]))
+
+
+def test_a_renamed_class_and_attribute_open_what_was_saved(tmp_path):
+    @dataclass
+    class Before(Component, id="thing"):
+        mean_: float = saved()
+        rate: float = saved(0.5)
+
+    before = Before()
+    before.mean_ = 2.0
+    storage.save([before, before], tmp_path)
+
+    @dataclass
+    class After(Component, id="thing"):
+        centre_: float = saved(name="mean")
+        rate: float = saved(0.9)
+
+    first, second = storage.load(tmp_path)
+    assert (type(first), first.centre_, first.rate) == (After, 2.0, 0.5)
+    assert first is second

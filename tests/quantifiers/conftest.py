@@ -1,3 +1,5 @@
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,10 @@ from scipy import sparse
 from scipy.special import softmax
 
 from sqdl.quantifiers.base import Heldout
+from sqdl.quantifiers.validation import cross_fit
+from sqdl.uncertainty.cells import Cells, Scored
+from sqdl.uncertainty.error_model import ErrorModel
+from sqdl.uncertainty.posterior import Estimate, Posterior
 
 
 def make_posts(count, shares, seed, strength=1.6, topics=0, topic_bias=0.0):
@@ -31,7 +37,31 @@ def make_posts(count, shares, seed, strength=1.6, topics=0, topic_bias=0.0):
         keywords=sparse.csr_matrix((count, 0)),
         training_shares=torch.from_numpy(shares),
         seed=seed,
+        lengths=np.zeros(count),
     )
+
+
+class Fitted(NamedTuple):
+    quantifier: object
+    errors: ErrorModel
+
+    def posterior(self, posts, samples, labels=None, **cut):
+        cells = Cells(Scored.without_text(self.quantifier.evidence(posts)), samples, **cut)
+        return Posterior(self.errors, self.quantifier, cells, labels and labels(cells))
+
+    def estimate(self, posts, samples, level=0.9, **options):
+        found = self.posterior(posts, samples, **options).estimate(level)
+        return Estimate(*map(torch.from_numpy, found))
+
+
+@pytest.fixture(scope="session")
+def fit():
+    def fitted(quantifier, heldout):
+        errors = ErrorModel().fit(heldout, cross_fit(quantifier, heldout))
+        quantifier.fit(heldout)
+        return Fitted(quantifier, errors)
+
+    return fitted
 
 
 @pytest.fixture(scope="session")

@@ -10,9 +10,7 @@ from sqdl.evaluation import measures, protocols
 from sqdl.evaluation.samples import Samples
 from sqdl.quantifiers.methods.counting import CC, PACC, PCC
 from sqdl.quantifiers.methods.group_calibrated import GroupCalibrated
-from sqdl.quantifiers.validation import cross_fit
-from sqdl.uncertainty.audit import UNLABELLED
-from sqdl.uncertainty.estimator import ShareEstimator
+from sqdl.uncertainty.labels import Labels, RandomLabels
 
 TOPICS = {"shares": [0.3, 0.7], "strength": 1.0, "topic_bias": 0.25}
 
@@ -23,8 +21,8 @@ def heldout(posts):
 
 
 @pytest.fixture(scope="module")
-def estimator(heldout):
-    return ShareEstimator(GroupCalibrated()).fit(heldout, cross_fit(GroupCalibrated(), heldout))
+def estimator(heldout, fit):
+    return fit(GroupCalibrated(), heldout)
 
 
 def by_group(posts):
@@ -45,29 +43,36 @@ def test_it_beats_counting_and_correcting_on_new_topics(estimator, heldout, post
         assert error(estimator.quantifier, test, samples) < error(rival, test, samples)
 
 
-def test_it_matches_pacc_when_only_the_shares_change(estimator, heldout):
-    samples, pacc = (
-        protocols.app(heldout.labels.numpy(), 300, 100, seed=1),
-        PACC(),
-    )
+def test_it_matches_pacc_when_only_the_shares_change(estimator, heldout, posts):
+    test, pacc = posts(24_000, seed=1, topics=300, **TOPICS), PACC()
+    samples = protocols.app(test.labels.numpy(), 300, 100, seed=1)
     pacc.fit(heldout)
-    assert error(estimator.quantifier, heldout, samples) < 1.1 * error(pacc, heldout, samples)
+    assert error(estimator.quantifier, test, samples) < 1.1 * error(pacc, test, samples)
 
 
-@pytest.mark.parametrize(("size", "level"), [(1, 0.9), (8, 0.9), (80, 0.9), (80, 0.7), (600, 0.9)])
-def test_intervals_hold_at_any_size_and_level(estimator, posts, size, level):
+@pytest.mark.parametrize(("size", "level"), [(8, 0.9), (80, 0.9), (80, 0.6), (600, 0.9)])
+def test_intervals_hold_and_are_not_needlessly_wide(estimator, posts, size, level):
     test = posts(300 * size, seed=2, topics=300, **TOPICS)
     samples, true = by_group(test)
-    result = estimator.estimate(estimator.quantifier.evidence(test), samples, level)
-    coverage = measures.interval_scores(true, result.low, result.high)["coverage"]
-    assert level - 0.07 < coverage <= (level + 0.08 if size >= 80 else 1)
+    shares, low, high = estimator.estimate(test, samples, level)
+    assert level - 0.04 < measures.interval_scores(true, low, high)["coverage"]
+    # As wide as a band that holds that share of the actual errors.
+    assert (high - low).mean() < 1.35 * 2 * (shares - true).abs().quantile(level)
+
+
+def test_a_single_post_is_certain_only_if_the_classifier_is(estimator, heldout):
+    chances = heldout.probabilities[:, 0]
+    picked = torch.stack([chances.argmax(), (chances - 0.5).abs().argmin()])
+    _, low, high = estimator.estimate(heldout, Samples(picked, torch.tensor([1, 1])))
+    assert (low[0, 0], high[0, 0]) == pytest.approx((1, 1), abs=0.03)
+    assert (low[1, 0], high[1, 0]) == (0, 1)
 
 
 def test_copies_of_one_post_add_no_certainty(estimator, heldout):
     unsure = (heldout.probabilities[:, 0] - 0.5).abs().argsort()[:200]
     samples = Samples.from_matrix(torch.stack([unsure, unsure[:1].expand(200)]))
-    result = estimator.estimate(estimator.quantifier.evidence(heldout), samples)
-    varied, copied = (result.high - result.low)[:, 0]
+    _, low, high = estimator.estimate(heldout, samples)
+    varied, copied = (high - low)[:, 0]
     assert copied > 0.85 > 0.6 > varied
 
 
@@ -75,21 +80,43 @@ def test_unknown_words_are_flagged_and_widen_the_interval(estimator, posts):
     test = posts(2_000, seed=3, topics=20, **TOPICS)
     sketch = test.sketch.clone()
     sketch[test.groups == 0, -1] = 98
-    evidence = estimator.quantifier.evidence(replace(test, sketch=sketch))
-    result = estimator.estimate(evidence, by_group(test)[0])
-    assert result.flagged.tolist() == [True] + [False] * 19
-    assert (result.high - result.low)[0, 0] > 0.95
+    posterior = estimator.posterior(replace(test, sketch=sketch), by_group(test)[0])
+    assert posterior.flagged.tolist() == [True] + [False] * 19
+    _, low, high = posterior.estimate(0.9)
+    assert (high - low)[0, 0] > 0.95
 
 
-def test_an_audit_lowers_the_error_and_all_labels_give_the_truth(estimator, posts):
-    test = posts(10_000, seed=4, topics=200, **TOPICS)
-    (samples, true), evidence = by_group(test), estimator.quantifier.evidence(test)
-    before = estimator.estimate(evidence, samples)
-    some = test.labels.where(torch.from_numpy(np.arange(10_000) % 4 == 0), UNLABELLED)
-    after = estimator.estimate(evidence, samples, labels=some)
-    assert measures.ae(true, after.shares).mean() < 0.8 * measures.ae(true, before.shares).mean()
-    assert measures.interval_scores(true, after.low, after.high)["coverage"] > 0.85
-    for bound in estimator.estimate(evidence, samples, labels=test.labels)[:3]:
+def every(step, posts):
+    """Random labels, for the posts are in no order."""
+
+    def labels(cells):
+        units, truth = cells.units.of_post[::step], posts.labels.numpy()[::step]
+        of_unit, none = np.full(len(cells.units.weights), -1), np.zeros(len(units), dtype=int)
+        of_unit[units] = truth
+        return Labels(np.eye(2), of_unit, RandomLabels(units, none + step, none, none, none))
+
+    return labels
+
+
+def test_labels_lower_the_error_of_the_unlabelled_posts_too(estimator, posts):
+    test = posts(20_000, seed=4, topics=100, **TOPICS)
+    samples, true = by_group(test)
+    before = estimator.estimate(test, samples).shares
+    shares, low, high = estimator.estimate(test, samples, labels=every(10, test))
+    # Merely fixing the labelled tenth would leave nine tenths of the error.
+    assert measures.ae(true, shares).mean() < 0.8 * measures.ae(true, before).mean()
+    assert 0.85 < measures.interval_scores(true, low, high)["coverage"] < 0.97
+    for bound in estimator.estimate(test, samples, labels=every(1, test)):
         assert torch.allclose(bound, true, atol=1e-12)
-    unaudited = estimator.estimate(evidence, samples, labels=torch.full_like(some, UNLABELLED))
-    assert all(map(torch.equal, before, unaudited))
+
+
+def test_a_hundred_labels_mend_an_error_that_all_groups_share(estimator, posts):
+    test = posts(20_000, seed=5, topics=400, **TOPICS)
+    leaning = (test.probabilities.log() + torch.tensor([0.8, -0.8])).softmax(1)
+    test, (samples, true) = replace(test, probabilities=leaning), by_group(test)
+    cut = {"groups": [np.arange(400)]}
+    before = estimator.estimate(test, samples, **cut).shares
+    shares, low, high = estimator.estimate(test, samples, labels=every(200, test), **cut)
+    assert (before - true)[:, 0].mean() > 0.25
+    assert abs((shares - true)[:, 0].mean()) < 0.07
+    assert measures.interval_scores(true, low, high)["coverage"] > 0.8

@@ -1,6 +1,5 @@
 """What every quantifier promises."""
 
-from copy import deepcopy
 from dataclasses import replace
 from functools import cache
 
@@ -11,11 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sqdl import storage
+from sqdl.components import Component
 from sqdl.evaluation import measures, protocols
 from sqdl.evaluation.samples import Samples
 from sqdl.experiments.build import named_quantifier, options
-from sqdl.quantifiers.validation import cross_fit
-from sqdl.uncertainty.estimator import ShareEstimator
 
 NAMES = options("quantifier")
 QUICK = {"quanet": {"steps": 40}, "ensemble": {"size": 4, "keep": 2}, "qforest": {"trees": 4}}
@@ -27,14 +25,9 @@ def quantifier(name):
     return replace(named_quantifier(name), **QUICK.get(name, {}))
 
 
-def fitted(name, heldout):
-    fresh = quantifier(name)
-    return ShareEstimator(deepcopy(fresh)).fit(heldout, cross_fit(fresh, heldout))
-
-
 @pytest.fixture(scope="module")
-def usual(posts):
-    return cache(lambda name: fitted(name, posts(3_000, [0.5, 0.3, 0.2], seed=0)))
+def usual(posts, fit):
+    return cache(lambda name: fit(quantifier(name), posts(3_000, [0.5, 0.3, 0.2], seed=0)))
 
 
 @pytest.fixture(scope="module")
@@ -43,11 +36,11 @@ def new_posts(posts):
 
 
 def estimate(estimator, posts, samples):
-    return estimator.estimate(estimator.quantifier.evidence(posts), samples)
+    return estimator.estimate(posts, samples)
 
 
 def assert_valid(result):
-    shares, low, high, _ = result
+    shares, low, high = result
     assert torch.allclose(shares.sum(1), torch.tensor(1.0).double(), atol=1e-9)
     assert ((low >= 0) & (low <= shares) & (shares <= high) & (high <= 1)).all()
 
@@ -87,7 +80,7 @@ def test_any_group_gets_valid_shares_whatever_its_company(name, usual, new_posts
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("trouble", ["useless", "rare", "certain", "tiny"])
-def test_awkward_training_still_gives_valid_shares(name, trouble, posts):
+def test_awkward_training_still_gives_valid_shares(name, trouble, posts, fit):
     heldout = posts(6 if trouble == "tiny" else 150, [0.5, 0.3, 0.2], seed=2)
     if trouble == "useless":
         flat = torch.tensor([0.5, 0.3, 0.2]).repeat(150, 1)
@@ -99,14 +92,15 @@ def test_awkward_training_still_gives_valid_shares(name, trouble, posts):
     elif trouble == "certain":
         heldout = replace(heldout, probabilities=torch.eye(3)[heldout.probabilities.argmax(1)])
     samples = Samples.from_groups(torch.arange(len(heldout.labels)).sqrt().long())
-    assert_valid(estimate(fitted(name, heldout), heldout, samples))
+    assert_valid(estimate(fit(quantifier(name), heldout), heldout, samples))
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_saved_quantifier_gives_the_same_answers(name, usual, new_posts, tmp_path):
     storage.save(usual(name), tmp_path)
     samples = protocols.app(new_posts.labels.numpy(), 10, 50, seed=0)
-    before, after = (estimate(e, new_posts, samples) for e in (usual(name), storage.load(tmp_path)))
+    loaded = usual(name)._make(storage.load(tmp_path))
+    before, after = (estimate(each, new_posts, samples) for each in (usual(name), loaded))
     assert all(map(torch.equal, before, after))
 
 
@@ -118,7 +112,18 @@ def test_a_gpu_gives_the_cpus_shares(name, usual, new_posts):
         new_posts, probabilities=new_posts.probabilities.cuda(), sketch=new_posts.sketch.cuda()
     )
     result = estimate(usual(name), on_gpu, samples.to(torch.device("cuda")))
-    assert result.shares.is_cuda
     assert torch.allclose(
         result.shares.cpu(), estimate(usual(name), new_posts, samples).shares, atol=2e-3
     )
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_without_labels_the_shares_are_the_quantifiers_own(name, usual, new_posts):
+    samples, own = protocols.app(new_posts.labels.numpy(), 30, 7, seed=0), usual(name).quantifier
+    expected = own.aggregate(own.evidence(new_posts), samples)
+    assert torch.allclose(estimate(usual(name), new_posts, samples).shares, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_yaml_file_and_the_class_have_the_same_defaults(name):
+    assert named_quantifier(name) == Component.kinds[f"sqdl:{name}"]()

@@ -9,7 +9,11 @@ import torch
 
 import sqdl
 from sqdl.errors import SqdlError
+from sqdl.evaluation.samples import Samples
+from sqdl.experiments.build import options
+from sqdl.quantifiers.validation import cross_fit
 from sqdl.training.data_module import PostData
+from sqdl.training.estimator_module import EstimatorModule
 
 RNN = ["model=rnn", "features=bow", "model.hidden_size=16", "quantifier=pcc"]
 
@@ -74,10 +78,41 @@ def test_ordered_classes_are_scored_by_emd(train):
 
 
 def test_feature_quantifiers_work_behind_a_network(train, demo):
-    folder, _ = train(*RNN[:3], "quantifier=hdx", "trainer.max_epochs=1")
-    assert sqdl.load(folder).quantify(demo)["share"].to_list() == pytest.approx(
-        [0.35, 0.3, 0.35], abs=0.1
+    folder, _ = train(
+        *RNN[:3], "quantifier=hdx", "trainer.max_epochs=1", "trainer.validation_size=0.5"
     )
+    shares = sqdl.load(folder).quantify(demo, by="label")
+    assert shares.filter(pl.col("label") == pl.col("class"))["share"].min() > 0.6
+
+
+@pytest.mark.parametrize("name", options("quantifier"))
+def test_validation_sees_no_signal_in_shuffled_labels(name, experiment, noise):
+    quick = {
+        "quanet": "steps=20",
+        "ensemble": "size=3",
+        "qforest": "trees=3",
+        "readme": "subsets=5",
+    }
+    settings = [f"quantifier.{quick[name]}"] if name in quick else []
+    setup = experiment(*noise, f"quantifier={name}", *settings)
+    data = PostData(setup, setup.load_corpus())
+    module = EstimatorModule(setup.model, data)
+    module.training_step(None, 0)
+    right = []
+    for fitted, part in cross_fit(setup.quantifier, data.heldout(module.validation_step(None, 0))):
+        samples = Samples.from_groups(part.labels * 4 + torch.arange(len(part.labels)) % 4)
+        shares = fitted.aggregate(fitted.evidence(part), samples)
+        right.append(float((shares * samples.shares(part.labels, 3)).sum(1).mean()))
+    # Each sample is all of one class. With no signal, that class gets a third on average.
+    assert sum(right) / len(right) < 0.48
+
+
+@pytest.fixture(scope="module")
+def noise(demo, tmp_path_factory):
+    path = tmp_path_factory.mktemp("noise") / "noise.csv"
+    demo.with_columns(demo["label"].shuffle(0)).write_csv(path)
+    selection = ["features=ngram", "selection=chi2", "selection.keep=300"]
+    return ["data=file", f"data.path={path}", *selection]
 
 
 @pytest.mark.parametrize(

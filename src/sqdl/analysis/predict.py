@@ -24,5 +24,4 @@ def predictions(
 
 
 def _probabilities(pipeline: Pipeline, posts: pl.DataFrame) -> Tensor:
-    inputs = pipeline.features.transform(Posts(posts), pipeline.classifier.takes)
-    return pipeline.classifier.predict(inputs)
+    return pipeline.predict(Posts(posts))

@@ -1,71 +1,78 @@
-"""Shares with intervals for the groups and periods of a source."""
+"""Shares with intervals for any grouping of the scored posts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
+import numpy as np
 import polars as pl
-from torch import Tensor
 
-from sqdl.analysis.audit import best_distinct
-from sqdl.analysis.scan import Scan
-from sqdl.analysis.source import Source
+from sqdl.analysis.grouping import Grouping
+from sqdl.analysis.matching import Matched
+from sqdl.analysis.scoring import ScoredPosts
 from sqdl.evaluation.results import by_class
 from sqdl.pipeline.pipeline import Pipeline
+from sqdl.uncertainty.posterior import Estimate, Posterior
 
-_TYPICAL_POSTS = 5
+NET = "net"
+
+
+@dataclass
+class Analysis:
+    """One input, scored once. `notes` tell how it was read and what its labels showed."""
+
+    pipeline: Pipeline
+    table: ScoredPosts
+    labels: Matched | None
+    level: float
+    notes: list[str]
+    _groupings: dict[tuple[str, ...], "Shares"] = field(default_factory=dict)
+
+    def by(self, columns: list[str]) -> "Shares":
+        if tuple(columns) not in self._groupings:
+            grouping = Grouping(self.table, columns)
+            given = self.labels.for_posterior(grouping) if self.labels else (grouping.cells(), None)
+            self._groupings[tuple(columns)] = Shares(self, grouping, self.pipeline.quantify(*given))
+        return self._groupings[tuple(columns)]
+
+    @property
+    def measures(self) -> dict[str, np.ndarray]:
+        """Each class, and `net` for ordered classes, as weights of the classes' shares."""
+        classes, polarity = self.pipeline.classes, self.pipeline.polarity
+        own = dict(zip(classes, np.eye(len(classes)), strict=True))
+        return own if polarity is None or NET in own else own | {NET: np.array(polarity)}
 
 
 @dataclass
 class Shares:
-    pipeline: Pipeline
-    source: Source
-    scanned: Scan
-    level: float
-    labels: Tensor | None
-    notes: list[str]
+    analysis: Analysis
+    grouping: Grouping
+    posterior: Posterior
 
-    def table(self, columns: list[str]) -> pl.DataFrame:
-        """One row per class and distinct value of `columns`."""
-        names, samples = self.scanned.samples(columns)
-        estimate = self.pipeline.estimator.estimate(
-            self.scanned.evidence, samples, self.level, self.labels
-        )
-        values = {
-            "n": samples.sizes[:, None],
-            "share": estimate.shares,
-            "low": estimate.low,
-            "high": estimate.high,
-            "flagged": estimate.flagged[:, None],
-        }
-        table = by_class(names, self.pipeline.classes, dict(values))
-        return table.drop("sample").with_columns(pl.col("low", "high").fill_nan(None))
+    @cached_property
+    def estimate(self) -> Estimate:
+        """For each group and each of the analysis's measures."""
+        measures = np.array([*self.analysis.measures.values()])
+        members = self.grouping.members if "topic" in self.grouping.columns else None
+        estimate = self.posterior.estimate(self.analysis.level, measures, members)
+        return Estimate(*(values[: len(self.grouping.names)] for values in estimate))
 
-    def typical_posts(self) -> pl.DataFrame:
-        """For each class, the posts that the model is surest of."""
-        sureness, best = self.scanned.evidence.probabilities.max(1)
-        classes = pl.Series(self.pipeline.classes).gather(best.numpy())
-        candidates = pl.DataFrame(
-            {"class": classes, "row": self.scanned.rows, "worth": sureness.numpy()}
-        )
-        return best_distinct(candidates, self.source, ["class"], _TYPICAL_POSTS)
+    @property
+    def irrelevant(self) -> np.ndarray | None:
+        """The estimated number in each group, if a label says that there are any."""
+        if self.posterior.columns == self.posterior.classes:
+            return None
+        totals = self._of_groups(self.posterior.totals)
+        return self.grouping.sizes * totals[:, -1] / totals.sum(1).clip(min=1e-300)
 
+    def table(self, net: bool = False) -> pl.DataFrame:
+        """One row per group and class."""
+        names = [*self.analysis.measures] if net else self.analysis.pipeline.classes
+        shares, low, high = (values[:, : len(names)] for values in self.estimate)
+        values = {"n": self.grouping.sizes[:, None], "share": shares, "low": low, "high": high}
+        values["flagged"] = self._of_groups(self.posterior.flagged[:, None]) > 0
+        if self.irrelevant is not None:
+            values["irrelevant"] = self.irrelevant.round().astype(int)[:, None]
+        return by_class(self.grouping.names, names, values).drop("group", "all").fill_nan(None)
 
-def clear_differences(table: pl.DataFrame) -> pl.DataFrame:
-    """For each share, how many others of its class lie wholly below or above it."""
-    table = table.drop_nulls("low")
-    below = pl.col("high").sort().search_sorted(pl.col("low"), side="left").over("class")
-    above = (pl.len() - pl.col("low").sort().search_sorted(pl.col("high"), side="right")).over(
-        "class"
-    )
-    return table.with_columns(higher_than=below, lower_than=above)
-
-
-def clear_changes(table: pl.DataFrame, within: list[str]) -> pl.DataFrame:
-    """In each series, the largest move whose interval parts from the previous or first period's."""
-    found = []
-    for pick in (pl.Expr.shift, pl.Expr.first):
-        before = pick(pl.col("period", "share", "low", "high")).over(within).name.suffix("_before")
-        apart = (pl.col("low") > pl.col("high_before")) | (pl.col("high") < pl.col("low_before"))
-        found.append(table.with_columns(before).filter(apart))
-    size = (pl.col("share") - pl.col("share_before")).abs()
-    changes = pl.concat(found).sort(size, descending=True, maintain_order=True)
-    return changes.unique(within, keep="first", maintain_order=True)
+    def _of_groups(self, of_cells: np.ndarray) -> np.ndarray:
+        return self.grouping.members @ of_cells[: self.grouping.members.shape[1]]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from os.path import exists, expanduser
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,7 @@ class Source:
     def __init__(self, posts: Any, options: ReadOptions, every: str | None = None):
         if isinstance(posts, str | os.PathLike):
             posts = [Path(posts)]
-        are_paths = (
-            isinstance(posts, list) and posts and all(isinstance(p, os.PathLike) for p in posts)
-        )
+        are_paths = isinstance(posts, list | tuple) and posts and all(map(_is_path, posts))
         self.paths = expand_paths(posts) if are_paths else []
         self.options, self._inputs = options, self.paths or [posts]
         self._period = None if every is None else period_start(pl.col("time"), every)
@@ -49,11 +48,11 @@ class Source:
         if not self.rows_used:
             raise SqdlError(f"There is no usable post. {'; '.join(self.account)}.")
 
-    def with_text(self, table: pl.DataFrame) -> pl.DataFrame:
-        """Add the text of each `row`. Reading again is cheaper than keeping every post."""
-        wanted = pl.col("row").is_in(table["row"].implode())
-        texts = pl.concat(chunk.filter(wanted).select("row", "text") for chunk in self.chunks())
-        return table.join(texts, on="row", maintain_order="left")
+
+def _is_path(item: Any) -> bool:
+    """Unlike pathlib, os.path takes any text without raising an error."""
+    is_name = isinstance(item, str) and bool(item.strip(". /~"))
+    return isinstance(item, os.PathLike) or (is_name and exists(expanduser(item)))  # noqa: PTH110, PTH111
 
 
 def user_names(table: pl.DataFrame) -> pl.DataFrame:

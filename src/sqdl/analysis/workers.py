@@ -52,7 +52,7 @@ def map_chunks(
 def _for_model(chunk: pl.DataFrame) -> pl.DataFrame:
     """The first grouping column is the topic, for a model that marks it."""
     topic = [pl.col(name).alias("group") for name in chunk.columns if name.startswith("by:")]
-    return chunk.select("^(text|retweets)$", *topic[:1])
+    return chunk.select("^(text|retweets|extra:.*)$", *topic[:1])
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """Training data from the user's own file, and the demo that ships in the same form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -23,12 +24,13 @@ class File(Dataset):
     timezone: str = "UTC"
     date_order: str | None = None
     encoding: str | None = None
+    frame: Any = field(default=None, init=False, repr=False)  # from Python, in place of `path`
 
     def read(self) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-        if not self.path:
+        if not self.path and self.frame is None:
             raise SqdlError("data=file needs a file. Add data.path=posts.csv.")
         seen = SeenPosts()
-        train = self._read_file(self.path, seen)
+        train = self._read_file(self.path or self.frame, seen)
         return train, self._read_file(self.test_path, seen) if self.test_path else None
 
     def relabel(self, posts: pl.DataFrame) -> pl.DataFrame:
@@ -45,7 +47,7 @@ class File(Dataset):
         renamer.require_all_met()
         return super().relabel(posts)
 
-    def _read_file(self, path: str, seen: SeenPosts) -> pl.DataFrame:
+    def _read_file(self, path: Any, seen: SeenPosts) -> pl.DataFrame:
         options = ReadOptions(
             text=self.text,
             label=self.label,
@@ -60,7 +62,8 @@ class File(Dataset):
         )
         reader = PostReader(path, options)
         posts = reader.read(seen)
-        self.notes.append(f"{Path(path).name}: {reader.tally}")
+        name = Path(path).name if isinstance(path, str) else "The frame"
+        self.notes.append(f"{name}: {reader.tally}")
         parts = [pl.col(f"by:{name}") for name in options.by]
         if options.want_time:
             parts.append(period_start(pl.col("time"), self.every).dt.strftime("%Y-%m-%d %H:%M"))

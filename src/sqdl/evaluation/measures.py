@@ -1,6 +1,6 @@
 """Error measures, one value per sample, as in SemEval's scorer and QuaPy."""
 
-import torch
+import numpy as np
 from torch import Tensor
 
 
@@ -40,21 +40,13 @@ def interval_scores(true: Tensor, low: Tensor, high: Tensor) -> dict[str, float]
     return {"coverage": float(inside.double().mean()), "width": float((high - low).mean())}
 
 
-def confusion(labels: Tensor, predicted: Tensor, classes: int) -> Tensor:
-    """Posts by true class (rows) and predicted class (columns)."""
-    return torch.bincount(labels * classes + predicted, minlength=classes**2).view(classes, classes)
+def classification_scores(labels: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+    """Macro averages over the classes that occur or are predicted."""
+    from sklearn.metrics import precision_recall_fscore_support  # slow to import
 
-
-def classification_scores(counts: Tensor) -> dict[str, float]:
-    """Macro averages over the classes that occur or are predicted, as in scikit-learn."""
-    right, actual, predicted = counts.diag().double(), counts.sum(1), counts.sum(0)
-    seen = actual + predicted > 0
-    return {
-        "accuracy": float(right.sum() / actual.sum()),
-        "precision": float((right / predicted.clamp(min=1))[seen].mean()),
-        "recall": float((right / actual.clamp(min=1))[seen].mean()),
-        "f1": float((2 * right / (actual + predicted))[seen].mean()),
-    }
+    scores = precision_recall_fscore_support(labels, predicted, average="macro", zero_division=0)
+    named = dict(zip(["precision", "recall", "f1"], map(float, scores[:3]), strict=True))
+    return {"accuracy": float((labels == predicted).mean()), **named}
 
 
 def _smooth(shares: Tensor, sizes: Tensor) -> Tensor:

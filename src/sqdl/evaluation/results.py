@@ -1,10 +1,12 @@
-"""What a training run found, for tables, loggers and reports."""
+"""What a training run or an evaluation found, for tables, loggers and reports."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
+import numpy as np
 import polars as pl
 import torch
-from torch import Tensor
 
 from sqdl.evaluation import measures
 from sqdl.evaluation.scoring import Outcome
@@ -18,10 +20,12 @@ class Results:
     ordered: bool
     level: float
     group_names: list[str]
-    confusion: Tensor
+    labels: np.ndarray
+    predicted: np.ndarray
     outcomes: dict[str, dict[str, Outcome]]  # by quantifier, the run's own first, then by protocol
-    validation: dict[str, float]
-    history: list[dict[str, float]]  # per epoch, or for an estimator per number of posts
+    validation: dict[str, float] = field(default_factory=dict)
+    # Per epoch, or for an estimator per number of posts.
+    history: list[dict[str, float]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     ranking: pl.DataFrame | None = None
 
@@ -29,8 +33,12 @@ class Results:
     def own(self) -> dict[str, Outcome]:
         return next(iter(self.outcomes.values()))
 
+    @cached_property
+    def classification(self) -> dict[str, float]:
+        return measures.classification_scores(self.labels, self.predicted)
+
     def metrics(self) -> dict[str, float]:
-        scores = measures.classification_scores(self.confusion)
+        scores = self.classification
         metrics = self.validation | {f"test/{name}": value for name, value in scores.items()}
         for quantifier, outcomes in self.outcomes.items():
             prefix = "test" if outcomes is self.own else f"compare/{quantifier}"
@@ -57,14 +65,12 @@ class Results:
         return pl.concat(tables)
 
 
-def by_class(
-    keys: pl.DataFrame, classes: list[str], columns: dict[str, Tensor | None]
-) -> pl.DataFrame:
+def by_class(keys: pl.DataFrame, classes: list[str], columns: dict[str, Any]) -> pl.DataFrame:
     """One row per key and class, from columns of [keys, classes] or [keys, 1]."""
     table = keys.join(pl.DataFrame({"class": classes}), how="cross", maintain_order="left_right")
     shape = (len(keys), len(classes))
     return table.with_columns(
-        pl.Series(name, torch.broadcast_to(values, shape).flatten().cpu().numpy())
+        pl.Series(name, torch.as_tensor(values).expand(shape).flatten().cpu().numpy())
         for name, values in columns.items()
         if values is not None
     )

@@ -3,6 +3,8 @@
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import hydra
 from hydra.core.plugins import Plugins
@@ -38,8 +40,14 @@ def task(config: DictConfig) -> float:
 def launch() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors instead of printing them
     Plugins.instance().register(OptunaSearch)  # Hydra's own scan misses an editable install
-    try:
+    with hydra_errors(sys.argv[1:]):
         hydra.main("pkg://sqdl.conf", "train", version_base="1.3")(task)()
+
+
+@contextmanager
+def hydra_errors(overrides: list[str]) -> Iterator[None]:
+    try:
+        yield
     except _PastHydra as carried:
         raise carried.args[0] from None
     except MissingConfigException as error:
@@ -48,14 +56,14 @@ def launch() -> None:
             f"There is no {group}={name}. {suggest(name, error.options or [])}"
         ) from error
     except (HydraException, OmegaConfBaseException) as error:
-        raise SqdlError(_explain(error)) from error
+        raise SqdlError(_explain(error, overrides)) from error
     except OSError as error:
         raise SqdlError(
             f"Cannot use {error.filename or 'a file'}: {error.strerror or error}."
         ) from error
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: Exception, overrides: list[str]) -> str:
     message = str(error)
     if "Ambiguous value" in message:
         return f"{message.splitlines()[0]}. To sweep over values add -m; for a list use [a,b]."
@@ -65,7 +73,7 @@ def _explain(error: Exception) -> str:
     parent, _, key = unknown[1].rpartition(".")
     groups = [
         arg
-        for arg in sys.argv[1:]
+        for arg in overrides
         if re.match(r"(?!\w*\.)\w+=\w+$", arg) and not arg.startswith(f"{key}=")
     ]
     try:

@@ -14,6 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from sqdl import runs
 from sqdl.cache import digest
+from sqdl.data.own_file import File
 from sqdl.errors import IncompatibleError, SqdlError
 from sqdl.evaluation.results import Results
 from sqdl.experiments.build import build, build_experiment
@@ -40,7 +41,7 @@ def run_job(config: DictConfig) -> float:
     record = runs.Record(run.name, config=run.config)
     (run.folder / runs.REFUSAL).unlink(missing_ok=True)
     try:
-        error = _run(config, dict(hydra.runtime.choices), run, record)
+        error = run_once(config, dict(hydra.runtime.choices), run, record)
     except Exception as failure:
         log.debug("The run failed.", exc_info=True)
         record.status = "skipped" if isinstance(failure, IncompatibleError) else "failed"
@@ -58,11 +59,20 @@ def run_job(config: DictConfig) -> float:
     return error
 
 
-def _run(config: DictConfig, choices: dict[str, str], run: RunInfo, record: runs.Record) -> float:
+def run_once(
+    config: DictConfig,
+    choices: dict[str, str],
+    run: RunInfo,
+    record: runs.Record,
+    frame: Any = None,
+) -> float:
+    """`frame` stands in for the file of `data=file`."""
     experiment, tracker = build_experiment(config, choices), build(config.logger, "logger")
     if run.sweep and experiment.trainer.strategy != "auto":
         raise IncompatibleError("A sweep cannot start trainer=ddp. Run such jobs one by one.")
     tracker.check()
+    if isinstance(experiment.data, File):
+        experiment.data.frame = frame
     corpus = experiment.load_corpus()
     test = Posts(corpus.test).fingerprint
     record.test_data = digest(test, corpus.classes, vars(experiment.evaluation))

@@ -81,6 +81,11 @@ class Features(Component):
     forms: ClassVar[tuple[Form, ...]] = ("vectors",)
 
     @property
+    def reads_labels(self) -> bool:
+        """Whether `fit` may learn from labels. Only sqdl's own features are known not to."""
+        return not self.id.startswith("sqdl:")
+
+    @property
     def refit_in_folds(self) -> bool:
         """Whether having seen a post would flatter the classifier's score on it."""
         return True

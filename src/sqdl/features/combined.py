@@ -24,6 +24,10 @@ class Combined(Features):
         return max(member.english for member in self.members())
 
     @property
+    def reads_labels(self) -> bool:
+        return any(member.reads_labels for member in self.members())
+
+    @property
     def is_sparse(self) -> bool:
         return any(member.is_sparse for member in self.members())
 
@@ -87,6 +91,10 @@ class Selected(Combined, id="selected"):
 
     def members(self) -> list[Features]:
         return [self.features]
+
+    @property
+    def reads_labels(self) -> bool:
+        return self.keep is not None or super().reads_labels
 
     def fit(self, posts: Posts, seed: int) -> None:
         super().fit(posts, seed)

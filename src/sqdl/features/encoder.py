@@ -120,6 +120,7 @@ class Encoder(Features, id="encoder"):
 
     def restore(self, learned: dict[str, Any]) -> None:
         self._shared.weights = learned.pop("weights", None)
+        self._shared.has_embedded = self._shared.weights is not None
         super().restore(learned)
 
     def _open(self, name: str) -> None:

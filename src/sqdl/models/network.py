@@ -77,7 +77,10 @@ class Network(Classifier, nn.Module):
     @torch.no_grad()
     def predict(self, inputs: Inputs) -> Tensor:
         self.eval()
+        device = next(self.parameters()).device
         result = torch.empty(inputs.shape[0], self.shape_.classes)
         for rows in prediction_batches(inputs):
-            result[rows] = self.probabilities(collate(inputs, rows))
+            result[rows] = self.probabilities(
+                {k: v.to(device) for k, v in collate(inputs, rows).items()}
+            ).cpu()
         return result

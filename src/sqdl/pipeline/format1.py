@@ -6,11 +6,11 @@ from sqdl import storage
 from sqdl.components import Component
 from sqdl.models.conversion import as_arrays
 from sqdl.text import vader
+from sqdl.uncertainty.error_model import ErrorModel
 
 _SAME_BUT_FOR_CASE = """
 Binning Cleaning Counts Dbn Emq Encoder Ensemble Glove Handcrafted Hdx Hybrid Joined Kdey Mlp
 Novelty Pipeline QuaNet Readme Recalibration Rnn Selected Sketcher Terms Transformer Word2Vec
-Strangeness
 """
 _IDS = {name: name.lower() for name in _SAME_BUT_FOR_CASE.split()} | {
     "AdjustedCount": "acc",
@@ -23,11 +23,10 @@ _IDS = {name: name.lower() for name in _SAME_BUT_FOR_CASE.split()} | {
     "OrdinalTree": "oqt",
     "OwnClassifier": "own_classifier",
     "QuantificationTrees": "qtree",
-    "ErrorModel": "error_model",
-    "ShareEstimator": "share_estimator",
+    "Strangeness": "flags",
 }
 # What the code of format 1 had built in. A setting or constant that is added later gets an entry.
-_SETTINGS: dict[str, dict[str, Any]] = {}
+_SETTINGS: dict[str, dict[str, Any]] = {"pipeline": {"ordered": False, "training_shares": None}}
 _CONSTANTS: dict[str, dict[str, Any]] = {
     "counts": {"embedded_terms": 20_000},
     "ensemble": {"bins": 4},
@@ -42,17 +41,23 @@ _CONSTANTS: dict[str, dict[str, Any]] = {
 
 def rebuild(name: str, settings: dict[str, Any], learned: dict[str, Any]) -> Any:
     """Its parts are already migrated."""
+    if name in ("ErrorModel", "ShareEstimator"):
+        return settings | learned  # for the pipeline to take what still serves
     id = _IDS.get(name)
     if id is None:
         return _users_component(name, settings, learned)
-    if id in ("error_model", "share_estimator", "strangeness"):
-        return storage.rebuild(f"sqdl:{id}", settings, learned)
     settings = _SETTINGS.get(id, {}) | settings
     learned = _CONSTANTS.get(id, {}) | {key.rstrip("_"): value for key, value in learned.items()}
     if id in ("cc", "acc"):
         id = f"p{id}" if settings.pop("soft") else id
     elif id in ("hybrid", "handcrafted"):
         learned["lexicon"] = vader.lexicon()
+    elif id == "pipeline":
+        old = settings.pop("estimator")
+        errors = ErrorModel()
+        errors.recalibration_, errors.novelty_ = old["recalibration_"], old["novelty_"]
+        errors.flags_ = old["strangeness_"]
+        settings |= {"quantifier": old["quantifier"], "error_model": errors}
     elif id == "linear":
         learned |= settings
         settings = {key: learned.pop(key) for key in ("weights", "bias")}

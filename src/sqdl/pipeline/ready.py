@@ -3,10 +3,9 @@
 from sqdl.features.base import Plan
 from sqdl.features.encoder import Encoder
 from sqdl.models.transformer import ReadyClassifier
-from sqdl.pipeline.pipeline import Pipeline
+from sqdl.pipeline.pipeline import UNTESTED, Pipeline
 from sqdl.quantifiers.methods.counting import PCC
 from sqdl.quantifiers.sketches import Sketcher
-from sqdl.uncertainty.uncalibrated import Uncalibrated
 
 
 def ready_pipeline(name: str) -> Pipeline:
@@ -14,4 +13,4 @@ def ready_pipeline(name: str) -> Pipeline:
     classes = classifier.adopt(name)
     features = Encoder(name, mark_topic=False)
     features.plan(Plan("subwords", english=True, use_cache=False))
-    return Pipeline(classes, features, classifier, Sketcher(), Uncalibrated(PCC()))
+    return Pipeline(classes, features, classifier, Sketcher(), PCC(), caveat=UNTESTED)

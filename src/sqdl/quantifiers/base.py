@@ -15,7 +15,7 @@ from sqdl.components import Component
 from sqdl.evaluation.samples import Samples
 from sqdl.features.base import Matrix
 from sqdl.quantifiers.recalibration import Recalibration
-from sqdl.quantifiers.sketches import Novelty
+from sqdl.quantifiers.sketches import Novelty, Wordless, has_words
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Heldout(Classified):
     keywords: sparse.csr_matrix  # posts by words that could name a topic
     training_shares: Tensor
     seed: int
+    lengths: np.ndarray  # in tokens
+    groups_are_corpora: bool = False
 
     @property
     def classes(self) -> int:
@@ -52,6 +54,7 @@ class Heldout(Classified):
             groups=None if self.groups is None else self.groups[rows],
             families=self.families[rows],
             keywords=self.keywords[rows],
+            lengths=self.lengths[rows],
         )
 
     def class_counts(self) -> Tensor:
@@ -74,7 +77,9 @@ class Heldout(Classified):
         return Recalibration.of(self.probabilities, self.labels)
 
     @cached_property
-    def novelty(self) -> Novelty:
+    def novelty(self) -> Novelty | Wordless:
+        if not has_words(self.sketch):
+            return Wordless(self.groups is not None)
         means = self.class_means(self.sketch, self.sketch.double().mean(0))
         return Novelty().fit(self.sketch, self.labels, means, self.shares())
 

@@ -20,7 +20,6 @@ from sqdl.text.tokens import WORD, Tokens, lookup
 
 _BUCKETS = 47  # with the share of unknown words, 48 bytes a post
 _VOCABULARY_POSTS = 20_000
-_UNKNOWN_MARGIN = 0.15  # any later or other corpus has somewhat more unknown words
 _UNIT = 100  # sketches are stored as int8
 
 
@@ -74,6 +73,8 @@ class MeanSketch(NamedTuple):
 
     @classmethod
     def of(cls, sketch: Tensor, samples: Samples) -> "MeanSketch":
+        if not has_words(sketch):
+            return cls(samples.mean(sketch), 1 / samples.sizes.double())
         wording = torch.zeros(len(sketch), dtype=torch.int64, device=sketch.device)
         for column in sketch.contiguous().view(torch.int64).T:
             wording = wording * 1_000_003 + column
@@ -82,6 +83,16 @@ class MeanSketch(NamedTuple):
         pairs, copies = pairs.unique(return_counts=True)
         squares = torch.bincount(pairs // len(distinct), copies.double() ** 2)
         return cls(samples.mean(sketch), squares / samples.sizes.double() ** 2)
+
+
+@dataclass
+class Wordless(Component, id="wordless"):
+    """Stands in for `Novelty` where there is no text: subjects are new if training had groups."""
+
+    has_groups: bool
+
+    def new_subject(self, words: MeanSketch) -> Tensor:
+        return torch.full_like(words.chance, self.has_groups)[:, None]
 
 
 @dataclass
@@ -124,24 +135,10 @@ class Novelty(Component, id="novelty"):
         return (evidence + 2).sigmoid()[:, None]
 
 
-@dataclass
-class Strangeness(Component, id="strangeness"):
-    """Flags a sample that is clearly further from the training data than held-out groups were."""
+def has_words(sketch: Tensor) -> bool:
+    """Items that are not text have only the last column, and it is zero."""
+    return sketch.shape[1] > 1
 
-    def fit(self, sketch: Tensor, groups: Samples, novelty: Novelty) -> "Strangeness":
-        words = MeanSketch.of(sketch, groups)
-        distance, chance = novelty.distance(words)
-        self.usual_distance_ = max(
-            float((distance - chance).quantile(0.95)), 6 * novelty.topic_distance
-        )
-        unknown = float(words.mean[:, -1].quantile(0.95)) / _UNIT
-        self.usual_unknown_ = unknown + _UNKNOWN_MARGIN * (1 - unknown)
-        self.unknown_deviation_ = float(sketch[:, -1].double().std(correction=0)) / _UNIT
-        return self
 
-    def judge(self, words: MeanSketch, novelty: Novelty) -> tuple[Tensor, Tensor]:
-        """The flags, and from 0 to 1 how far beyond the usual the share of unknown words is."""
-        distance, chance = novelty.distance(words)
-        unknown = words.mean[:, -1] / _UNIT - 2 * self.unknown_deviation_ * words.chance.sqrt()
-        foreign = ((unknown - self.usual_unknown_) / (1.01 - self.usual_unknown_)).clamp(min=0)
-        return (foreign > 0) | (distance - 2 * chance > self.usual_distance_), foreign
+def unknown_share(sketch: Tensor) -> Tensor:
+    return sketch[:, -1].double() / _UNIT

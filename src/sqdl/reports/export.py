@@ -22,7 +22,7 @@ _EXCEL_LARGEST_EXACT = 10**15
 
 def check_output(path: Path, taken: Sequence[Path], suffixes: Iterable[str] = ()) -> None:
     """Before any work is done. `taken` are the files that the command reads or also writes."""
-    allowed = list(suffixes) or list(_WRITERS)
+    allowed = list(suffixes) or writable_suffixes()
     if path.suffix.lower() not in allowed or path.is_dir():
         raise SqdlError(f"Cannot write {path}. Give a file name that ends in {', '.join(allowed)}.")
     for other in taken:
@@ -30,29 +30,36 @@ def check_output(path: Path, taken: Sequence[Path], suffixes: Iterable[str] = ()
             path.exists() and other.exists() and path.samefile(other)
         ):
             raise SqdlError(f"{path} is also an input of this command. Choose another output name.")
-    _protect_labels(path)
+    protect_labels(path)
 
 
-def _protect_labels(path: Path) -> None:
+def protect_labels(path: Path) -> None:
     if path.suffix.lower() in _WRITERS and path.is_file() and holds_labels(path):
         raise SqdlError(
             f"{path} already has labels filled in, which would be lost. Choose another output name."
         )
 
 
-def write_table(table: pl.DataFrame | Chunks, path: Path, for_excel: bool = False) -> None:
+def write_table(
+    table: pl.DataFrame | Chunks, path: Path, for_excel: bool = False, over_labels: bool = False
+) -> None:
     """`for_excel` marks a CSV file beyond ASCII as UTF-8, which Excel would not guess."""
     chunks = [table] if isinstance(table, pl.DataFrame) else table
     writer = _WRITERS[path.suffix.lower()]
     with atomically(path) as draft:
         writer(_alike(chunks), draft)
-        _protect_labels(path)  # someone may have saved labels while the command ran
+        if not over_labels:
+            protect_labels(path)  # someone may have saved labels while the command ran
         if (
             for_excel
             and path.suffix.lower() in (".csv", ".tsv")
             and not (content := draft.read_bytes()).isascii()
         ):
             draft.write_bytes(codecs.BOM_UTF8 + content)
+
+
+def writable_suffixes() -> list[str]:
+    return list(_WRITERS)
 
 
 def times_as_text(table: pl.DataFrame) -> pl.DataFrame:

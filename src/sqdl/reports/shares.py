@@ -3,34 +3,27 @@
 import numpy as np
 import polars as pl
 
-from sqdl.analysis.shares import Shares, clear_changes, clear_differences
+from sqdl.analysis.shares import Analysis
 from sqdl.reports import plots, tables
-from sqdl.reports.export import times_as_text
 from sqdl.reports.page import Section, render
-from sqdl.uncertainty.uncalibrated import Uncalibrated
 
 _MAX_PLOTTED = 150  # groups, the largest first
 _MAX_ROWS = 5_000
-_MAX_LISTED = 12
 _MAX_POST_SHOWN = 400
 
 
-def shares_report(shares: Shares, finest: pl.DataFrame) -> str:
-    """`finest` is the table by all groups and periods."""
-    source, classes = shares.source, shares.pipeline.classes
-    groups, timed = source.group_columns, "period" in finest.columns
-    by_group = shares.table(groups) if timed else finest
+def shares_report(analysis: Analysis) -> str:
+    classes, groups = analysis.pipeline.classes, analysis.table.groups
+    finest, by_group = analysis.by(analysis.table.keys).table(), analysis.by(groups).table()
     legend = dict(zip(classes, plots.class_colours(classes), strict=True))
-    interval = f"{tables.percent(shares.level)} interval"
+    interval = f"{tables.percent(analysis.level)} interval"
     sections = [_by_group(by_group, groups, legend, interval)]
-    if timed:
+    if "period" in finest.columns:
         sections.append(_trends(finest, by_group, groups, legend, interval))
-    if source.key_columns and by_group["low"].count():
-        sections.append(_differences(by_group, finest, groups))
-    if not isinstance(shares.pipeline.estimator, Uncalibrated):  # which knows no training data
+    if analysis.pipeline.error_model.flags_:
         sections.append(_flags(finest))
-    sections.append(_typical(shares))
-    return render("Sentiment shares", shares.notes, sections)
+    sections.append(_typical(analysis))
+    return render("Sentiment shares", analysis.notes, sections)
 
 
 def _name(columns: list[str]) -> pl.Expr:
@@ -100,53 +93,6 @@ def _trends(
     return Section("Over time", text, legend, figures, tables=[table])
 
 
-def _differences(by_group: pl.DataFrame, finest: pl.DataFrame, groups: list[str]) -> Section:
-    section = Section(
-        "Differences that exceed the uncertainty",
-        "Two shares differ clearly when their intervals do not overlap. "
-        "Among very many comparisons, a few will do so by chance.",
-    )
-    classes = by_group["class"].unique(maintain_order=True)
-    others = len(by_group) // len(classes) - 1
-    clear = clear_differences(by_group).with_columns(_name(groups))
-    for name in classes if others else []:
-        rows, items = clear.filter(pl.col("class") == name), []
-        for side in ("higher", "lower"):
-            count = f"{side}_than"
-            apart = rows.filter(pl.col(count) > 0).sort(count, descending=True, maintain_order=True)
-            for row in apart.head(_MAX_LISTED // 2).iter_rows(named=True):
-                beaten = (
-                    pl.col("high") < row["low"] if side == "higher" else pl.col("low") > row["high"]
-                )
-                whom = (
-                    ", ".join(rows.filter(beaten)["name"])
-                    if row[count] <= 3
-                    else f"{row[count]} of the {others} others"
-                )
-                items.append(
-                    f"{_isolated(row['name'])}, {tables.with_interval(row)}: "
-                    f"{side} than {_isolated(whom)}"
-                )
-        section.lists.append((name, items or ["No two groups differ clearly."]))
-    if "period" in finest.columns:
-        changes = clear_changes(times_as_text(finest), [*groups, "class"]).with_columns(
-            _name(groups)
-        )
-        items = [
-            f"{_isolated(row['name'])}: {row['class']} went "
-            f"from {tables.percent(row['share_before'])} "
-            f"({row['period_before']}) to {tables.percent(row['share'])} ({row['period']})"
-            for row in changes.head(_MAX_LISTED).iter_rows(named=True)
-        ]
-        section.lists.append(("Largest changes", items or ["No share moved clearly."]))
-    return section
-
-
-def _isolated(name: str) -> str:
-    """Keeps a right-to-left name from reordering the sentence around it."""
-    return f"\u200e\u2068{name}\u2069"
-
-
 def _flags(finest: pl.DataFrame) -> Section:
     flagged = finest.filter("flagged")
     if flagged.is_empty():
@@ -157,10 +103,18 @@ def _flags(finest: pl.DataFrame) -> Section:
     )
 
 
-def _typical(shares: Shares) -> Section:
-    posts = shares.typical_posts().with_columns(pl.col("text").str.head(_MAX_POST_SHOWN))
+def _typical(analysis: Analysis) -> Section:
+    sureness, best = analysis.table.scored.evidence.probabilities.max(1)
+    posts = analysis.table.posts.select(
+        pl.col("text"),
+        pl.Series("class", analysis.pipeline.classes).gather(best.numpy()),
+        sureness=pl.Series(sureness.numpy()),
+        hash=pl.Series(analysis.table.scored.texts),
+    )
+    posts = posts.unique("hash").sort("sureness", "hash", descending=True)
+    posts = posts.group_by("class").head(5).with_columns(pl.col("text").str.head(_MAX_POST_SHOWN))
     lists = [
         (name, posts.filter(pl.col("class") == name)["text"].to_list() or ["None."])
-        for name in shares.pipeline.classes
+        for name in analysis.pipeline.classes
     ]
     return Section("Typical posts", "The posts that the model is surest of.", lists=lists)

@@ -1,11 +1,10 @@
 """Tables of text, shared by the terminal and the HTML reports."""
 
-import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
-from sqdl.evaluation.measures import classification_scores
 from sqdl.evaluation.results import Results
 from sqdl.reports.export import times_as_text
 
@@ -30,10 +29,41 @@ def percent(share: float) -> str:
     return f"{share:.0%}"
 
 
-def with_interval(row: dict[str, float]) -> str:
-    if row["low"] is None or math.isnan(row["low"]):
-        return percent(row["share"])
-    return f"{percent(row['share'])} ({100 * row['low']:.0f}-{100 * row['high']:.0f})"
+def points(difference: float) -> str:
+    return f"{round(100 * difference):+d}"
+
+
+def with_interval(row: dict[str, Any]) -> str:
+    """A share in percent; net sentiment or a difference in points."""
+    value = row.get("share", row.get("difference"))
+    if value is None:
+        return "none"
+    if "share" in row and row["class"] != "net":
+        return f"{percent(value)} ({100 * row['low']:.0f}-{100 * row['high']:.0f})"
+    return f"{points(value)} ({points(row['low'])} to {points(row['high'])})"
+
+
+def contrasts_table(contrasts: pl.DataFrame, level: float, limit: int) -> Table:
+    keys = contrasts.columns[: contrasts.columns.index("against")]
+    classes = contrasts["class"].unique(maintain_order=True).to_list()
+    shown = times_as_text(contrasts).head(limit * len(classes))
+    rows = [
+        [
+            *(group[key][0] or EMPTY_GROUP for key in keys),
+            *("* " * row["clear"] + with_interval(row) for row in group.iter_rows(named=True)),
+        ]
+        for group in shown.iter_slices(len(classes))
+    ]
+    title = f"Differences against {contrasts['against'][0]}, in points ({percent(level)} interval)"
+    notes = ["* The interval does not include 0.", *_cut_note(shown, contrasts, len(classes))]
+    return Table(
+        title, [*(key.removeprefix("by:") for key in keys), *classes], rows, len(keys), notes
+    )
+
+
+def _cut_note(shown: pl.DataFrame, whole: pl.DataFrame, classes: int) -> list[str]:
+    note = f"The first {len(shown) // classes:,} of {len(whole) // classes:,} rows."
+    return [note] * (len(shown) < len(whole))
 
 
 def shares_table(shares: pl.DataFrame, title: str, limit: int) -> Table:
@@ -51,8 +81,7 @@ def shares_table(shares: pl.DataFrame, title: str, limit: int) -> Table:
         names = [first[key] or EMPTY_GROUP for key in keys]
         rows.append([*names, f"{FLAG * first['flagged']} {first['n']:,}".strip(), *cells])
     notes = [FLAG_MEANING] if shown["flagged"].any() else []
-    if len(shown) < len(shares):
-        notes.append(f"The first {limit:,} of {len(shares) // len(classes):,} rows.")
+    notes += _cut_note(shown, shares, len(classes))
     return Table(
         title,
         [*(key.removeprefix("by:") for key in keys), "posts", *classes],
@@ -81,7 +110,7 @@ def errors_table(results: Results) -> Table:
             cells = [f"{scores[measure]:.3f}" if measure in scores else "" for measure in measures]
             rows.append(["" if index else protocol, name.replace("training_", "training "), *cells])
     header = [name.upper() if len(name) <= 3 else name for name in measures]
-    classifier = classification_scores(results.confusion)
+    classifier = results.classification
     notes = [
         "; ".join(f"{protocol}: {_PROTOCOLS[protocol]}" for protocol in results.own) + ".",
         "Classifier: accuracy {accuracy:.3f}, macro precision {precision:.3f}, "

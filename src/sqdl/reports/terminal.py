@@ -21,7 +21,7 @@ class _Messages(logging.Handler):
         say(record.getMessage())
 
 
-_messages = _Messages(logging.INFO)
+MESSAGES = _Messages(logging.INFO)
 
 
 def say(message: str) -> None:
@@ -33,7 +33,7 @@ def show_messages(shown: bool = True) -> None:
     logging.captureWarnings(True)
     log = logging.getLogger("sqdl")
     log.setLevel(logging.DEBUG)
-    (log.addHandler if shown else log.removeHandler)(_messages)
+    (log.addHandler if shown else log.removeHandler)(MESSAGES)
 
 
 def show(table: tables.Table) -> None:

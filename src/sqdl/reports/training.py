@@ -1,7 +1,8 @@
-"""The report of a training run."""
+"""The report of a training run or an evaluation."""
 
 import numpy as np
 from markupsafe import Markup
+from sklearn.metrics import confusion_matrix
 
 from sqdl.evaluation import measures
 from sqdl.evaluation.results import BASELINE, Results
@@ -13,7 +14,9 @@ _SHIFT_BINS = 6
 _RANKED = 25
 
 
-def training_report(results: Results, name: str, notes: list[str]) -> str:
+def training_report(
+    results: Results, name: str, notes: list[str], title: str = "Training run"
+) -> str:
     colours = plots.class_colours(results.classes)
     captions = {"group": "Each test group", "app": "Samples with shifted shares"}
     scatters = [
@@ -26,7 +29,8 @@ def training_report(results: Results, name: str, notes: list[str]) -> str:
         for protocol, caption in captions.items()
         if (own := results.own.get(protocol))
     ]
-    confusion = plots.confusion(results.confusion.cpu().numpy(), results.classes)
+    counts = confusion_matrix(results.labels, results.predicted, labels=range(len(colours)))
+    confusion = plots.confusion(counts, results.classes)
     sections = [
         Section(
             "Errors",
@@ -53,7 +57,7 @@ def training_report(results: Results, name: str, notes: list[str]) -> str:
         sections.append(
             Section("Feature ranking", figures=[("Best features", chart)], tables=[table])
         )
-    return render("Training run", [name, *notes], sections)
+    return render(title, [name, *notes], sections)
 
 
 def _error_by_shift(results: Results) -> Markup:
@@ -69,6 +73,8 @@ def _error_by_shift(results: Results) -> Markup:
 
 
 def _learning_curves(history: list[dict[str, float]]) -> list[tuple[str, Markup]]:
+    if not history:
+        return []
     step = "epoch" if "epoch" in history[0] else "posts"
 
     def curve(names: dict[str, str], ylabel: str) -> Markup:

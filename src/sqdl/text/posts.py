@@ -14,7 +14,7 @@ _MEANINGFUL_COLUMNS = ["text", "label", "group", "retweets"]
 
 
 class Posts:
-    """`table` has `text`, and may have `label`, `group` and `retweets`."""
+    """`table` has `text`, and may have `label`, `group`, `retweets` and a training `weight`."""
 
     def __init__(self, table: pl.DataFrame, origin: tuple["Posts", np.ndarray] | None = None):
         self.table = table
@@ -36,6 +36,10 @@ class Posts:
     @cached_property
     def labels(self) -> np.ndarray:
         return self.table["label"].to_numpy(writable=True)
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        return self.table["weight"].to_numpy() if "weight" in self.table.columns else None
 
     @cached_property
     def groups(self) -> np.ndarray | None:

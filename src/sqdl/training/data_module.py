@@ -16,7 +16,7 @@ from sqdl.features.base import Inputs, Matrix
 from sqdl.features.batches import Batch, collate, prediction_batches, training_batches
 from sqdl.features.prepare import Prepared
 from sqdl.models.network import Network
-from sqdl.quantifiers.base import Classified, Heldout
+from sqdl.quantifiers.base import Heldout
 from sqdl.quantifiers.sketches import Sketcher
 from sqdl.quantifiers.validation import validation_splits
 from sqdl.text.posts import Posts
@@ -27,6 +27,7 @@ class Step(NamedTuple):
     rows: Tensor
     inputs: Batch
     labels: Tensor
+    weights: Tensor
 
 
 class PostData(LightningDataModule):
@@ -42,53 +43,46 @@ class PostData(LightningDataModule):
         self.held_rows = np.concatenate([split.held for split in self.splits])
 
         self.network = model if isinstance(model, Network) else None
-        self.refits_on_all = not self.network and "validation" not in corpus.train.columns
+        self.refits_on_all = experiment.uses_folds and "validation" not in corpus.train.columns
         self.train = posts if self.refits_on_all else posts.take(self.splits[0].fit)
-        self.posts = {"val": posts.take(self.held_rows), "test": Posts(corpus.test)}
+        self.held = posts.take(self.held_rows)
         self.prepared = Prepared(
             experiment.features, model.takes, self.train, seed, experiment.cache
         )
-        self.inputs = {"test": self.prepared.transform(self.posts["test"])}
-        if not self.refits_on_all:
-            self.inputs["val"] = self.prepared.transform(self.posts["val"])
+        self.held_inputs: Inputs = (
+            None if self.refits_on_all else self.prepared.transform(self.held)
+        )
 
         self.sketcher = Sketcher().fit(self.train.tokens)
         # A held-out post's own words must be as unknown as a new post's would be.
-        held_out = [
+        sketches = [
             Sketcher().fit(posts.tokens.take(split.fit)).sketch(posts.tokens.take(split.held))
             for split in self.splits
         ]
-        test = self.sketcher.sketch(self.posts["test"].tokens)
-        self._sketches = {"val": torch.cat(held_out), "test": test}
-        self._keywords = self.sketcher.keywords(self.posts["val"].tokens)
-        self._vectors = cache(self._to_vectors)
+        self._sketch, self._keywords = torch.cat(sketches), self.sketcher.keywords(self.held.tokens)
+        self._vectors = cache(self._held_vectors)
 
-    def fold(self, split: Split) -> tuple[Inputs, np.ndarray, Inputs, np.ndarray]:
-        """Inputs and labels to fit on, and those held out."""
+    def fold(self, split: Split) -> tuple[Inputs, Posts, Inputs, Posts]:
+        """Inputs and posts to fit on, and those held out."""
         if not self.refits_on_all:
-            return (
-                self.prepared.inputs,
-                self.train.labels,
-                self.inputs["val"],
-                self.posts["val"].labels,
-            )
+            return self.prepared.inputs, self.train, self.held_inputs, self.held
         fit, held = self.prepared.fold(split)
-        return fit, self.train.labels[split.fit], held, self.train.labels[split.held]
-
-    def classified(self, stage: str, probabilities: Tensor) -> Classified:
-        sketch = self._sketches[stage].to(probabilities.device)
-        return Classified(probabilities, sketch, lambda: self._vectors(stage))
+        return fit, self.train.take(split.fit), held, self.train.take(split.held)
 
     def heldout(self, probabilities: Tensor) -> Heldout:
-        posts = self.posts["val"]
+        posts = self.held
         return Heldout(
-            **vars(self.classified("val", probabilities)),
+            probabilities=probabilities,
+            sketch=self._sketch.to(probabilities.device),
+            vectors=self._vectors,
             labels=torch.from_numpy(posts.labels).to(probabilities.device),
             groups=posts.groups,
             families=posts.table["family"].to_numpy(),
             keywords=self._keywords,
             training_shares=torch.from_numpy(self.corpus.training_shares),
             seed=self.experiment.seed,
+            lengths=posts.tokens.lengths,
+            groups_are_corpora="corpus" in posts.table.columns,
         )
 
     def train_dataloader(self) -> "Steps":
@@ -104,30 +98,25 @@ class PostData(LightningDataModule):
         return Steps(inputs, self.train, batches[trainer.global_rank :: trainer.world_size][:each])
 
     def val_dataloader(self) -> "Steps":
-        return self._scoring_steps("val")
-
-    def test_dataloader(self) -> "Steps":
-        return self._scoring_steps("test")
-
-    def _scoring_steps(self, stage: str) -> "Steps":
-        posts = self.posts[stage]
         if self.network is None:
-            return Steps(None, posts, [np.arange(len(posts))])
+            return Steps(None, self.held, [np.arange(len(self.held))])
         assert self.trainer is not None
-        batches = prediction_batches(self.inputs[stage])
+        batches = prediction_batches(self.held_inputs)
         # Lightning's own sampler would repeat posts to even out the processes.
         own = batches[self.trainer.global_rank :: self.trainer.world_size]
-        return Steps(self.inputs[stage], posts, own or batches[:1])
+        return Steps(self.held_inputs, self.held, own or batches[:1])
 
-    def _to_vectors(self, stage: str) -> Matrix:
-        return self.prepared.features.to_vectors(self.posts[stage])
+    def _held_vectors(self) -> Matrix:
+        if self.refits_on_all and self.prepared.features.reads_labels:
+            raise SqdlError("A quantifier that reads features must set needs_vectors = True.")
+        return self.prepared.features.to_vectors(self.held)
 
 
 def _splits(experiment: Experiment, posts: Posts) -> list[Split]:
     families = posts.table["family"].to_numpy()
     if "validation" in posts.table.columns:
         return [Split.holding_out(np.flatnonzero(posts.table["validation"]), families)]
-    fractions = experiment.trainer.heldout_fractions(experiment.model, len(posts))
+    fractions = experiment.heldout_fractions(len(posts))
     splits = validation_splits(posts.labels, families, posts.groups, fractions, experiment.seed)
     if not splits:
         raise SqdlError("There are too few distinct posts to hold any out. Add posts.")
@@ -137,6 +126,7 @@ def _splits(experiment: Experiment, posts: Posts) -> list[Split]:
 class Steps:
     def __init__(self, inputs: Inputs | None, posts: Posts, batches: list[np.ndarray]):
         self._inputs, self._labels, self._batches = inputs, posts.labels, batches
+        self._weights = np.ones(len(posts)) if posts.weights is None else posts.weights
 
     def __len__(self) -> int:
         return len(self._batches)
@@ -144,4 +134,5 @@ class Steps:
     def __iter__(self) -> Iterator[Step]:
         for rows in self._batches:
             inputs = {} if self._inputs is None else collate(self._inputs, rows)
-            yield Step(torch.from_numpy(rows), inputs, torch.from_numpy(self._labels[rows]))
+            labels, weights = torch.tensor(self._labels[rows]), torch.tensor(self._weights[rows])
+            yield Step(torch.from_numpy(rows), inputs, labels, weights.float())

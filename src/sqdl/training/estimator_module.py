@@ -11,11 +11,12 @@ from torch import Tensor
 
 from sqdl.data.splits import Split
 from sqdl.errors import SqdlError
-from sqdl.evaluation.measures import classification_scores, confusion
+from sqdl.evaluation.measures import classification_scores
 from sqdl.features.base import Matrix
 from sqdl.hardware import single_blas_thread
 from sqdl.models.estimators import Estimator, fit_estimator
 from sqdl.models.fitted import ScoreClassifier
+from sqdl.text.posts import Posts
 from sqdl.training.data_module import PostData, Step
 
 _CURVE_FRACTIONS = [1 / 64, 1 / 16, 1 / 4]
@@ -25,6 +26,7 @@ _MAX_PARALLEL_POSTS = 2_000_000  # in all fits at once, to bound memory
 
 
 class Fold(NamedTuple):
+    classifier: ScoreClassifier
     scores: np.ndarray
     curve: list[dict[str, float]]
 
@@ -44,11 +46,14 @@ class EstimatorModule(LightningModule):
         data = self._data
         workers = max(1, min(torch.get_num_threads(), _MAX_PARALLEL_POSTS // len(data.train)))
         with single_blas_thread(), ThreadPoolExecutor(workers) as pool:
-            final = pool.submit(self._fit, data.prepared.inputs, data.train.labels)
+            final = data.refits_on_all and pool.submit(self._fit, data.prepared.inputs, data.train)
             folds = list(pool.map(self._fold, data.splits))
-        self.classifier, self.curve = final.result(), folds[0].curve
+        self.classifier, self.curve = (
+            final.result() if final else folds[0].classifier,
+            folds[0].curve,
+        )
         self._heldout_scores = np.concatenate([fold.scores for fold in folds])
-        self.classifier.calibrate(self._heldout_scores, data.posts["val"].labels)
+        self.classifier.calibrate(self._heldout_scores, data.held.labels)
 
     def progress(self) -> dict[str, float]:
         return {}
@@ -56,36 +61,29 @@ class EstimatorModule(LightningModule):
     def validation_step(self, step: Step, index: int) -> Tensor:
         return self.classifier.probabilities(self._heldout_scores).to(self.device)
 
-    def test_step(self, step: Step, index: int) -> Tensor:
-        return self.classifier.predict(self._data.inputs["test"]).to(self.device)
-
-    def _fit(self, inputs: Matrix, labels: np.ndarray) -> ScoreClassifier:
+    def _fit(self, inputs: Matrix, posts: Posts) -> ScoreClassifier:
         # Chosen by all training posts, so that the folds' scores are like the final model's.
-        estimator = self._model.build(self._data.prepared.inputs)
-        return fit_estimator(estimator, inputs, labels, self._data.experiment.seed)
+        estimator, seed = self._model.build(self._data.prepared.inputs), self._data.experiment.seed
+        return fit_estimator(estimator, inputs, posts.labels, seed, posts.weights)
 
     def _fold(self, split: Split) -> Fold:
-        fit, labels, held, held_labels = self._data.fold(split)
-        classes = len(self._data.corpus.classes)
-        scores = self._fit(fit, labels).scores(held)
+        fit, posts, held, held_posts = self._data.fold(split)
+        classifier, classes = self._fit(fit, posts), len(self._data.corpus.classes)
+        scores = classifier.scores(held)
         if split is not self._data.splits[0]:
-            return Fold(scores, [])
+            return Fold(classifier, scores, [])
 
         shown = np.arange(0, len(split.held), -(-len(split.held) // _CURVE_POSTS))
-        truth = torch.from_numpy(held_labels[shown])
 
         def point(posts: int, scores: np.ndarray) -> dict[str, float]:
-            counts = confusion(truth, torch.from_numpy(scores).argmax(1), classes)
-            return {
-                "posts": posts,
-                **{f"val/{k}": v for k, v in classification_scores(counts).items()},
-            }
+            found = classification_scores(held_posts.labels[shown], scores.argmax(1))
+            return {"posts": posts, **{f"val/{name}": value for name, value in found.items()}}
 
-        order = np.random.default_rng(self._data.experiment.seed).permutation(len(labels))
+        order = np.random.default_rng(self._data.experiment.seed).permutation(len(posts))
         curve = []
         for rows in (order[: int(fraction * len(order))] for fraction in _CURVE_FRACTIONS):
-            if np.bincount(labels[rows], minlength=classes).min() >= _CURVE_CLASS_POSTS:
+            if np.bincount(posts.labels[rows], minlength=classes).min() >= _CURVE_CLASS_POSTS:
                 with suppress(SqdlError):  # some settings cannot work on so few posts
-                    classifier = self._fit(fit[rows], labels[rows])
-                    curve.append(point(len(rows), classifier.scores(held[shown])))
-        return Fold(scores, [*curve, point(len(labels), scores[shown])])
+                    smaller = self._fit(fit[rows], posts.take(rows))
+                    curve.append(point(len(rows), smaller.scores(held[shown])))
+        return Fold(classifier, scores, [*curve, point(len(posts), scores[shown])])

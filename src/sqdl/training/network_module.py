@@ -32,7 +32,7 @@ class NetworkModule(LightningModule):
         losses = torch.nn.functional.cross_entropy(
             logits, step.labels, self._class_weights, reduction="none"
         )
-        loss = losses.mean()
+        loss = (losses * step.weights).mean()
         self._losses.append(loss.detach())
         return loss
 
@@ -44,9 +44,6 @@ class NetworkModule(LightningModule):
         }
 
     def validation_step(self, step: Step, index: int) -> Tensor:
-        return self.classifier.probabilities(step.inputs)
-
-    def test_step(self, step: Step, index: int) -> Tensor:
         return self.classifier.probabilities(step.inputs)
 
     def configure_optimizers(self) -> Any:

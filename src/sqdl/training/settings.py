@@ -42,13 +42,6 @@ class Training:
         if self.accelerator in ("gpu", "cuda") and not torch.cuda.is_available():
             raise SqdlError("PyTorch finds no CUDA GPU here. Leave out trainer=gpu to use the CPU.")
 
-    def heldout_fractions(self, model: Model, posts: int) -> list[float]:
-        """Folds for a cheap model, though no more than fill `max_heldout_posts`; else one split."""
-        most = self.max_heldout_posts / posts
-        if isinstance(model, Network):
-            return [min(self.validation_size, most)]
-        return [min(1 / self.folds, most)] * max(1, min(self.folds, round(most * self.folds)))
-
     def resolved_precision(self) -> str:
         """Mixed precision only where the hardware has it; emulated, it is slower."""
         if self.precision != "auto":
@@ -72,11 +65,36 @@ class Experiment:
     def __post_init__(self) -> None:
         require_range("seed", self.seed, 0, 2**31)
 
+    @property
+    def quantifier(self) -> Quantifier:
+        return next(iter(self.quantifiers.values()))
+
+    @property
+    def splits_for_quantifier(self) -> bool:
+        """Features that saw a post's label would betray it to a quantifier that reads them."""
+        return self.features.reads_labels and any(
+            q.needs_vectors for q in self.quantifiers.values()
+        )
+
+    @property
+    def uses_folds(self) -> bool:
+        return not isinstance(self.model, Network) and not self.splits_for_quantifier
+
+    def heldout_fractions(self, posts: int) -> list[float]:
+        """Folds for a cheap model, though no more than fill `max_heldout_posts`; else one split."""
+        trainer, most = self.trainer, self.trainer.max_heldout_posts / posts
+        if not self.uses_folds:
+            return [min(max(trainer.validation_size, 0.5 * self.splits_for_quantifier), most)]
+        folds = max(1, min(trainer.folds, round(most * trainer.folds)))
+        return [min(1 / trainer.folds, most)] * folds
+
     def load_corpus(self) -> Corpus:
         """Also refuses a corpus that the model or the features cannot serve."""
         corpus = self.data.load(self.seed)
         if isinstance(self.model, Estimator) and (note := self.model.check_size(len(corpus.train))):
             corpus.notes.append(note)
+        if self.splits_for_quantifier:
+            corpus.notes.append("Half the posts fit the features, and half the quantifier on them.")
         english = all(looks_english(part["text"]) for part in (corpus.train, corpus.test))
         self.features.plan(Plan(self.model.takes, english, self.cache))
         if self.features.english and not english:

@@ -9,7 +9,7 @@ from sqdl.errors import SqdlError
 FRAME = pl.DataFrame(
     {
         "text": "a",
-        "Lang": ["en", " EN ", "fr", None],
+        "Lang": ["en", " EN ", "fr"],
         "followers": ["99", "1,200", "1.5K", ""],
         "score": [0.5, 1.234, 12.0, None],
         "date": ["13/03/2024 23:00", "14/03/2024 09:00", "01/04/2024 00:00", None],
@@ -100,4 +100,4 @@ def test_a_point_that_could_mark_thousands_is_not_guessed():
 
 
 def test_extra_columns_are_trimmed_text():
-    assert reader(extra=("lang",)).read()["extra:lang"].to_list() == ["en", "EN", "fr", None]
+    assert reader(extra=("lang",)).read()["extra:lang"].to_list() == ["en", "EN", "fr"]

@@ -7,6 +7,8 @@ import polars as pl
 from sqdl.data.reading.options import ReadOptions
 from sqdl.errors import SqdlError, suggest
 
+CHOICE_SEPARATOR = " | "  # between the labels that an audit sheet offers
+
 
 def spelling_key(name: pl.Expr) -> pl.Expr:
     """Equal for names that differ only by case, spacing or Unicode form."""

@@ -20,7 +20,7 @@ class ReadOptions:
     by: tuple[str, ...] = ()
     where: tuple[str, ...] = ()  # conditions that a row must all meet, such as "lang=en"
     weight: str | None = None
-    extra: tuple[str, ...] = ()  # columns to pass on as text
+    extra: tuple[str, ...] = ()  # columns to pass on as text; a row that lacks one is skipped
     want_label: bool = False
     want_time: bool = False
     labels: Mapping[str, str | None] = field(default_factory=dict)  # new names; None drops

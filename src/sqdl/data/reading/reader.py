@@ -133,6 +133,8 @@ class PostReader:
         kept = self.columns if options.keep_columns else []
         for raw in self._raw_chunks([*origins.values(), *time_columns, *kept]):
             posts = self._with_text(self._matching(self._rows(raw, kept)))
+            for name in options.extra:
+                posts = self._skip(posts, pl.col(f"extra:{name}").is_null(), f"no {name}")
             if options.want_label:
                 posts = self._with_label(posts, renamer)
             if self._time:

@@ -12,7 +12,7 @@ from sqdl.quantifiers.base import Evidence, Heldout, Quantifier, normalised
 from sqdl.quantifiers.methods.likelihood import most_likely
 from sqdl.quantifiers.recalibration import Recalibration, centred_logs
 from sqdl.quantifiers.reweighting import moments
-from sqdl.quantifiers.sketches import MeanSketch, Novelty
+from sqdl.quantifiers.sketches import MeanSketch, Novelty, Wordless
 
 _MAX_NEIGHBOURS = 1_000
 
@@ -25,7 +25,7 @@ class GroupCalibrated(Quantifier, id="group_calibrated"):
     subject part of the group's tone is the classifier's error, and held-out groups show how much.
     """
 
-    novelty_: Novelty = saved()
+    novelty_: Novelty | Wordless = saved()
     by_post_: Recalibration = saved()
     by_group_: Recalibration = saved()
     prior_: Tensor = saved()

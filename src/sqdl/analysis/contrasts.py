@@ -1,0 +1,153 @@
+"""Differences between groups or periods, from draws in which their shared errors cancel."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from sqdl.analysis.shares import Analysis, Shares
+from sqdl.data.reading import ReadOptions
+from sqdl.data.reading.labels import label_keys
+from sqdl.data.reading.times import TimeParser
+from sqdl.errors import SqdlError, suggest
+from sqdl.evaluation.results import by_class
+from sqdl.uncertainty.posterior import as_shares, interval
+
+MAX_COMPARED = 100_000  # cells times classes, whose draws must all be in memory
+_BLOCK = 500
+
+
+@dataclass
+class Contrasts:
+    """Row i of `names` sets the cells `first[i]` against `sides[second[i]]`, less any overlap."""
+
+    shares: Shares
+    against: str
+    names: pl.DataFrame
+    first: sparse.csr_matrix
+    sides: sparse.csr_matrix
+    second: np.ndarray
+    is_inside: bool = False  # whether each first side is part of its second, and to be taken off
+
+    def cells(self, row: int) -> tuple[np.ndarray, np.ndarray]:
+        first, second = self.first[row].indices, self.sides[self.second[row]].indices
+        return first, np.setdiff1d(second, first) if self.is_inside else second
+
+    @cached_property
+    def summary(self) -> dict[str, np.ndarray]:
+        """`difference`, `low`, `high` and the draws' `deviation`, for each row and measure."""
+        posterior, level = self.shares.posterior, self.shares.analysis.level
+        cells = np.arange(self.first.shape[1])
+        best = np.concatenate([*self._differences(posterior.totals[cells, :, None])])[:, :, 0]
+        blocks = self._differences(np.concatenate([*posterior.draws(cells)]))
+        parts = [(*interval(block, level), np.nan_to_num(block).std(-1)) for block in blocks]
+        low, high, deviation = np.concatenate(parts, axis=1)
+        bounds = {"low": np.minimum(low, best), "high": np.maximum(high, best)}
+        return {"difference": best, **bounds, "deviation": deviation}
+
+    def table(self) -> pl.DataFrame:
+        keys = self.names.with_columns(against=pl.repeat(self.against, pl.len()))
+        values = {name: self.summary[name] for name in ("difference", "low", "high")}
+        table = by_class(keys, [*self.shares.analysis.measures], values).fill_nan(None)
+        clear = (pl.col("low") > 1e-9) | (pl.col("high") < -1e-9)
+        return table.drop("all").with_columns(clear=clear.fill_null(False))
+
+    def _differences(self, totals: np.ndarray) -> Iterator[np.ndarray]:
+        measures, flat = (
+            np.array([*self.shares.analysis.measures.values()]),
+            totals.reshape(len(totals), -1),
+        )
+        sides = self.sides @ flat
+        for start in range(0, len(self.names), _BLOCK):
+            first = self.first[start : start + _BLOCK] @ flat
+            second = (sides[self.second[start : start + _BLOCK]] - self.is_inside * first).clip(
+                min=0
+            )
+            own, other = (
+                as_shares(side.reshape(-1, *totals.shape[1:]), measures.shape[1])
+                for side in (first, second)
+            )
+            yield measures @ (own - other)
+
+
+def moment(against: str | date, options: ReadOptions) -> pl.Series | None:
+    """The time that `against` names, if it reads as a date."""
+    written = pl.Series([str(against)])
+    if not written.str.contains(r"\d{4}|\d[./-]\d+[./-]\d").item() or str(against).isdigit():
+        return None
+    parsed = TimeParser(options, lambda: iter([written]))(written)
+    return None if parsed.has_nulls() else parsed
+
+
+def compare(analysis: Analysis, against: str, columns: list[str]) -> Contrasts:
+    """Each group of `columns` against the `rest`, the `previous` period, or a named group."""
+    shares = _shares(analysis, columns)
+    names, members = shares.grouping.names, shares.grouping.members
+    groups = [column for column in columns if column != "period"]
+    if against == "previous":
+        if "period" not in columns:
+            raise SqdlError("A contrast against 'previous' needs periods. Add --every 1d.")
+        pairs = names.with_columns(other=pl.col("group").shift().over(*groups, "all"))
+        return _pairs(shares, against, pairs, columns)
+    if against == "rest":
+        # Groups are compared within each period; with no groups, periods are compared.
+        within = pl.col("period" if groups and "period" in columns else "all")
+        cells = shares.grouping.cell_names.select(side=within.rank("dense") - 1)["side"].to_numpy()
+        sides = sparse.csr_matrix((np.ones(len(cells)), (cells, np.arange(len(cells)))))
+        second = names.select(within.rank("dense") - 1).to_series().to_numpy()
+        rows = np.flatnonzero(sides.getnnz(1)[second] > members.getnnz(1))
+        _require_rows(len(rows), against)
+        kept = names[rows].drop("group")
+        return Contrasts(shares, against, kept, members[rows], sides, second[rows], True)
+    for column in groups:
+        is_named = pl.Series(label_keys(names[column])) == label_keys([against])[0]
+        if is_named.any():
+            same = [*(name for name in columns if name != column), "all"]
+            others = names.filter(is_named).select(*same, other="group")
+            pairs = names.filter(~is_named).join(others, on=same, maintain_order="left")
+            return _pairs(shares, against, pairs, columns)
+    known = [value for column in groups for value in names[column].unique().sort().head(30)]
+    hint = suggest(against, ["rest", "previous", *known])
+    raise SqdlError(f"'{against}' is neither a group nor a date. {hint}")
+
+
+def after_against_before(analysis: Analysis, against: str, start: pl.Series) -> Contrasts:
+    table = analysis.table
+    table.posts = table.posts.with_columns(after=pl.col("time") >= start.item())
+    if table.posts["after"].n_unique() == 1:
+        first, last = table.posts["time"].min(), table.posts["time"].max()
+        raise SqdlError(f"The posts run from {first!s} to {last!s}. Give a date between those.")
+    shares = _shares(analysis, [*table.groups, "after"])
+    pairs = shares.grouping.names.with_columns(
+        other=pl.col("group").shift().over(*table.groups, "all")
+    )
+    return _pairs(shares, against, pairs, table.groups)
+
+
+def _shares(analysis: Analysis, columns: list[str]) -> Shares:
+    cells = analysis.table.posts.select(columns).n_unique() if columns else 1
+    if cells > (most := MAX_COMPARED // len(analysis.pipeline.classes)):
+        raise SqdlError(
+            f"A contrast takes at most {most:,} groups and periods, and there are {cells:,}. "
+            "Use longer periods, or keep some groups with --where."
+        )
+    return analysis.by(columns)
+
+
+def _pairs(shares: Shares, against: str, pairs: pl.DataFrame, columns: list[str]) -> Contrasts:
+    pairs, members = pairs.drop_nulls("other"), shares.grouping.members
+    _require_rows(len(pairs), against)
+    first, names = members[pairs["group"].to_numpy()], pairs.select(*columns, "all")
+    return Contrasts(shares, against, names, first, members, pairs["other"].to_numpy())
+
+
+def _require_rows(count: int, against: str) -> None:
+    if not count:
+        raise SqdlError(
+            f"No group has posts to set against '{against}'. A contrast needs two groups or "
+            "periods: add --by, --topic or --every."
+        )

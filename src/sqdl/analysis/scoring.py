@@ -1,0 +1,51 @@
+"""Score every post once, into the table that shares, audits, contrasts and reports all use."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from sqdl.analysis.source import Source
+from sqdl.analysis.topics import Topics
+from sqdl.analysis.workers import map_chunks
+from sqdl.errors import SqdlError
+from sqdl.pipeline.pipeline import Pipeline
+from sqdl.text.posts import Posts
+from sqdl.uncertainty.cells import Scored
+
+MAX_GROUPS = 200_000
+
+
+@dataclass
+class ScoredPosts:
+    """`posts` has `row`, `text`, the `keys`, and any `time`, `weight` or `label`."""
+
+    posts: pl.DataFrame
+    scored: Scored
+    keys: list[str]  # the columns of groups, then `topic`, then `period`
+
+    @property
+    def groups(self) -> list[str]:
+        return [key for key in self.keys if key != "period"]
+
+
+def score_posts(
+    pipeline: Pipeline, source: Source, topics: Topics | None, scheduler: str | None
+) -> ScoredPosts:
+    keys = [*source.group_columns, *["topic"] * bool(topics)]
+    keys += source.key_columns[len(source.group_columns) :]
+    chunks, parts, seen = [], [], pl.DataFrame()
+    for chunk, scored in map_chunks(_score, pipeline, source.chunks(), scheduler):
+        chunk = chunk.with_columns(topic=topics.of(pl.col("text"))) if topics else chunk
+        seen = pl.concat([seen, chunk.select(keys)]).unique() if keys else seen
+        if len(seen) > MAX_GROUPS:
+            raise SqdlError(
+                f"There are more than {MAX_GROUPS:,} groups. Group by a column with fewer "
+                "values, or use longer periods."
+            )
+        chunks.append(chunk.drop("retweets", strict=False))
+        parts.append(scored)
+    return ScoredPosts(pl.concat(chunks), Scored.join(parts), keys)
+
+
+def _score(pipeline: Pipeline, posts: pl.DataFrame) -> Scored:
+    return pipeline.score(Posts(posts))

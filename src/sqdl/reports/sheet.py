@@ -1,0 +1,42 @@
+"""Write an audit sheet for a person to fill in."""
+
+from pathlib import Path
+
+import polars as pl
+
+from sqdl.data.reading.labels import CHOICE_SEPARATOR
+from sqdl.files import atomically
+from sqdl.reports.export import protect_labels, times_as_text, write_table
+
+CHOICES_TAB = "choices"
+_WIDTHS = {"row": 8, "text": 80, "label": 16}
+
+
+def write_sheet(sheet: pl.DataFrame, path: Path, over_labels: bool = False) -> None:
+    """A workbook gets wrapped text and a drop-down list of labels."""
+    if path.suffix.lower() != ".xlsx":
+        return write_table(sheet, path, for_excel=True, over_labels=over_labels)
+    from xlsxwriter import Workbook
+
+    if not over_labels:
+        protect_labels(path)
+    choices = sheet["choices"][0].split(CHOICE_SEPARATOR)
+    with atomically(path) as draft, Workbook(draft) as book:
+        page, hidden = book.add_worksheet("to label"), book.add_worksheet(CHOICES_TAB)
+        for tab in (page, hidden):  # or text that starts with = would become a formula
+            tab.add_write_handler(str, type(tab).write_string)
+        for place, name in enumerate(sheet.columns):
+            style = {"text_wrap": name == "text", "valign": "top"}
+            style |= {"bg_color": "#fff8dc", "num_format": "@"} if name == "label" else {}
+            # These are for sqdl, and would only distract.
+            shown = {"hidden": name in ("choices", "chance", "draw")}
+            page.set_column(place, place, _WIDTHS.get(name, 18), book.add_format(style), shown)
+        page.write_row(0, 0, sheet.columns, book.add_format({"bold": True}))
+        for place, row in enumerate(times_as_text(sheet).iter_rows(), 1):
+            page.write_row(place, 0, row)
+        hidden.write_column(0, 0, choices)
+        hidden.hide()
+        label, listed = sheet.columns.index("label"), f"={CHOICES_TAB}!$A$1:$A${len(choices)}"
+        page.data_validation(1, label, len(sheet), label, {"validate": "list", "source": listed})
+        page.freeze_panes(1, 0)
+    return None

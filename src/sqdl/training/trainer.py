@@ -1,0 +1,89 @@
+"""Train a classifier with Lightning, and collect its answers for the held-out posts."""
+
+import logging
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning import Trainer
+from pytorch_lightning.callbacks import TQDMProgressBar
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+from sqdl.errors import SqdlError
+from sqdl.models.base import Classifier
+from sqdl.models.network import Network
+from sqdl.progress import step
+from sqdl.training.checkpoints import AtomicCheckpointIO, LastCheckpoint, StopAtBest
+from sqdl.training.data_module import PostData
+from sqdl.training.estimator_module import EstimatorModule
+from sqdl.training.network_module import NetworkModule
+from sqdl.training.quantification import Measurement, Quantification
+from sqdl.training.settings import Training
+
+log = logging.getLogger(__name__)
+
+
+def train_classifier(
+    data: PostData, logger: Any, checkpoint: Path
+) -> tuple[Classifier, Measurement, list[dict[str, float]]]:
+    """The classifier, what it gives on the held-out posts, and its learning curve."""
+    measuring = Quantification(data)
+    module, trainer = assemble(data, [measuring], logger, checkpoint)
+    resume = checkpoint if checkpoint.exists() else None
+    if resume:
+        log.info("Resuming from the last checkpoint.")
+    with nullcontext() if trainer.progress_bar_callback else step("Training"):
+        trainer.fit(module, datamodule=data, ckpt_path=resume, weights_only=True)
+    if isinstance(module, EstimatorModule):
+        return module.classifier, measuring.latest, module.curve
+    if len(measuring.history) > 1:  # the best epoch's weights are back in place
+        trainer.validate(module, datamodule=data, verbose=False)
+    return module.classifier.to(trainer.strategy.root_device), measuring.latest, measuring.history
+
+
+def assemble(
+    data: PostData, callbacks: list[Any], logger: Any, checkpoint: Path
+) -> tuple[NetworkModule | EstimatorModule, Trainer]:
+    experiment = data.experiment
+    model, settings = experiment.model, experiment.trainer
+    torch.manual_seed(experiment.seed)
+    if not isinstance(model, Network):
+        options = {"max_epochs": 1, "accelerator": settings.accelerator, "devices": 1}
+        return EstimatorModule(model, data), _trainer(settings, callbacks, logger, **options)
+    model.prepare(data.prepared.features, data.prepared.inputs, len(data.corpus.classes))
+    bars = [TQDMProgressBar(refresh_rate=10)] * sys.stdout.isatty()
+    stopping = StopAtBest(settings.monitor, settings.patience)
+    trainer = _trainer(
+        settings,
+        [*callbacks, stopping, *bars, LastCheckpoint(checkpoint)],
+        logger,
+        max_epochs=settings.max_epochs or model.max_epochs,
+        accelerator=settings.accelerator,
+        devices=settings.devices,
+        strategy=settings.strategy,
+        precision=settings.resolved_precision(),
+        enable_checkpointing=True,
+        enable_progress_bar=bool(bars),
+        plugins=[AtomicCheckpointIO()],
+    )
+    return NetworkModule(model, data.corpus.training_shares, experiment.seed), trainer
+
+
+def _trainer(settings: Training, callbacks: list[Any], logger: Any, **options: Any) -> Trainer:
+    defaults: dict[str, Any] = {
+        "enable_checkpointing": False,
+        "enable_progress_bar": False,
+        "enable_model_summary": False,
+        "num_sanity_val_steps": 0,
+        "use_distributed_sampler": False,
+        "reload_dataloaders_every_n_epochs": 1,
+        "inference_mode": False,
+    }
+    try:
+        return Trainer(
+            callbacks=callbacks, logger=logger, **defaults | options | settings.lightning
+        )
+    except (MisconfigurationException, TypeError, ValueError) as error:
+        raise SqdlError(f"Lightning rejects the trainer settings: {error}") from error

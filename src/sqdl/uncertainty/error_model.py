@@ -1,0 +1,138 @@
+"""How wrong a model may be on new posts: learned from held-out groups, and saved with it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sqdl.components import Component, saved
+from sqdl.evaluation.samples import Samples
+from sqdl.quantifiers import validation
+from sqdl.quantifiers.base import Evidence, Heldout, Quantifier, normalised
+from sqdl.quantifiers.recalibration import Recalibration
+from sqdl.quantifiers.reweighting import factors_for, moments
+from sqdl.quantifiers.sketches import MeanSketch, Novelty, Wordless
+from sqdl.uncertainty.flags import Flags
+
+_SHIFT_SAMPLES = 150  # per part
+_PARTS_PER_GROUP = 2
+_TINY_CELL = 5  # below so many posts, a quantifier's error hardly grows any more
+
+
+@dataclass
+class ErrorModel(Component, id="error_model"):
+    """Prior variances of the corrections to each class's log-odds.
+
+    Unfitted, it describes a classifier of which nothing is known. `scripts/error_constants.py`
+    derives the constants.
+    """
+
+    recalibration_: Recalibration | None = saved(None)
+    novelty_: Novelty | Wordless | None = saved(None)
+    flags_: Flags | None = saved(None)
+    # A cell of n posts is off by a + b / n: (a, b) in familiar words, then on a new subject.
+    familiar_: tuple[float, float] = saved((0.02, 1.0))
+    new_subject_: tuple[float, float] = saved((0.15, 1.0))
+    length_: float = saved(3.0)  # the mean logarithm of the training posts' tokens
+
+    subject: float = saved(0.12)  # what a new subject adds where training had no real groups
+    same_corpus: float = saved(0.03)  # a whole file in the training posts' words
+    other_corpus: float = saved(0.5)
+    corpus_distance: float = saved(0.03)  # at which a file counts half as another corpus
+    longer: float = saved(0.7)  # for each squared unit of log length beyond the training posts'
+    foreign: float = saved(30.0)  # for posts in wholly unknown words
+    slope: float = saved(0.05)  # of the model's log-odds within a cell
+    mixing: float = saved(0.02)  # of each class's log-odds into each other's
+    level_slope: float = saved(0.1)  # of the whole file's log-odds
+    tone_slope: float = saved(0.1)  # of the cells' log-odds around the file's
+    anchor_slope: float = saved(0.1)
+    anchor_level: float = saved(0.1)
+    length_slope: float = saved(0.05)
+    group_share: float = saved(0.7)  # of a cell's error, that other periods of its group have too
+    period_share: float = saved(0.05)
+    drift: float = saved(0.03)  # of labels drawn from other posts
+    gaps: float = saved(1.0)  # of a sheet on which as many posts were passed over as labelled
+    sure_worth: float = saved(0.1)
+    power: float = saved(1.0)
+    softening: float = saved(0.1)  # added to the probabilities of an unknown classifier
+
+    def fit(self, heldout: Heldout, parts: validation.Parts) -> "ErrorModel":
+        self.recalibration_, self.novelty_ = heldout.recalibration, heldout.novelty
+        topics = validation.topic_samples(heldout)
+        if isinstance(self.novelty_, Novelty):
+            self.flags_ = Flags().fit(heldout.sketch, topics.samples, self.novelty_)
+        self.length_ = float(np.log1p(heldout.lengths).mean())
+        wanted = validation.WANTED_GROUPS // validation.PARTS
+        shifted, new = [], []
+        for quantifier, part in parts:
+            evidence = quantifier.evidence(part)
+            samples = validation.shifted_samples(part, _SHIFT_SAMPLES)
+            shifted.append(self._errors(quantifier, evidence, samples, part.labels))
+            samples = validation.topic_samples(part, _PARTS_PER_GROUP, wanted, tilt=0).samples
+            new.append(self._errors(quantifier, evidence, samples, part.labels))
+        self.familiar_ = _variances(*map(torch.cat, zip(*shifted, strict=True)))
+        lasting, passing = _variances(*map(torch.cat, zip(*new, strict=True)))
+        if heldout.groups_are_corpora:
+            self.other_corpus, lasting = max(lasting, self.same_corpus), self.subject
+        else:
+            # The classifier has seen the subject of a stand-in, so its errors there are too small.
+            lasting += topics.stand_in_share * self.subject
+        self.new_subject_ = (lasting, passing)
+        return self
+
+    def calibrate(self, probabilities: Tensor) -> Tensor:
+        if self.recalibration_ is None:
+            return normalised(probabilities.double() + self.softening)
+        return self.recalibration_(probabilities)
+
+    def worth_labelling(self, calibrated: np.ndarray) -> np.ndarray:
+        """How much more often to draw each post: by the spread of its label, were it unknown."""
+        return np.sqrt(1 + self.sure_worth - np.square(calibrated).sum(1)) ** self.power
+
+    def cell_variances(self, words: MeanSketch) -> tuple[np.ndarray, np.ndarray]:
+        """The part of each cell's variance that no number of posts removes, and the rest."""
+        chance = words.chance.cpu().numpy()
+        new, foreign = np.ones((len(chance), 1)), np.zeros(len(chance))
+        if self.novelty_:
+            new = self.novelty_.new_subject(words).cpu().numpy()
+        if self.flags_:
+            foreign = self.flags_.foreignness(words).cpu().numpy()
+        lasting, passing = ((1 - new) * self.familiar_ + new * self.new_subject_).T
+        return lasting + self.foreign * foreign**2, passing / (1 / chance + _TINY_CELL)
+
+    def otherness(self, words: MeanSketch) -> float:
+        """From 0 to 1, how surely the one sample in `words` comes from another corpus."""
+        if not isinstance(self.novelty_, Novelty):
+            return float(self.novelty_ is None)
+        distance = float(self.novelty_.distance(words)[0])
+        # Chance is not taken off: a file too small to tell counts as another corpus.
+        return distance / (distance + self.corpus_distance)
+
+    def _errors(
+        self, quantifier: Quantifier, evidence: Evidence, samples: Samples, labels: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Squared errors in arcsin(sqrt(share)), and their variance by chance, by a and by b."""
+        calibrated = self.calibrate(evidence.probabilities)
+        factors = factors_for(calibrated, samples, quantifier.aggregate(evidence, samples))
+        means, variances = moments(calibrated, samples, factors)
+        true, sizes = samples.shares(labels, means.shape[1]), samples.sizes[:, None]
+        # Anscombe's correction keeps the variance of a small count near that of a large one.
+        angles = [((sizes * p + 0.375) / (sizes + 0.75)).sqrt().asin() for p in (true, means)]
+        slope = sizes / (sizes + 0.75) / (2 * angles[1]).sin()
+        others = (means.square().sum(1, keepdim=True) - means.square()) / (1.001 - means).square()
+        offset = (slope * variances).square() * (1 + others)
+        terms = torch.stack(
+            [slope.square() * variances / sizes, offset, offset / (sizes + _TINY_CELL)], dim=2
+        )
+        return (angles[0] - angles[1]).square().flatten(), terms.flatten(0, 1)
+
+
+def _variances(squares: Tensor, terms: Tensor) -> tuple[float, float]:
+    """The a and b of greatest Gaussian likelihood, by multiplicative updates."""
+    chance, terms, weights = terms[:, 0] + 1e-6, terms[:, 1:], terms.new_tensor([0.1, 1])
+    for _ in range(60):
+        precision = 1 / (chance + terms @ weights)
+        weights *= ((squares * precision**2) @ terms / (precision @ terms + 1e-12)).sqrt()
+    lasting, passing = weights.clamp(1e-3, 25).tolist()
+    return lasting, passing

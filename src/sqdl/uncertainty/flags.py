@@ -1,0 +1,37 @@
+"""Flag a sample that is clearly further from the training posts than held-out groups were."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from sqdl.components import Component, saved
+from sqdl.evaluation.samples import Samples
+from sqdl.quantifiers.sketches import MeanSketch, Novelty, unknown_share
+
+_UNKNOWN_MARGIN = 0.15  # any later or other corpus has somewhat more unknown words
+
+
+@dataclass
+class Flags(Component, id="flags"):
+    usual_distance_: float = saved()
+    usual_unknown_: float = saved()
+    unknown_deviation_: float = saved()
+
+    def fit(self, sketch: Tensor, groups: Samples, novelty: Novelty) -> "Flags":
+        words = MeanSketch.of(sketch, groups)
+        distance, chance = novelty.distance(words)
+        usual = float((distance - chance).quantile(0.95))
+        self.usual_distance_ = max(usual, 6 * novelty.topic_distance)
+        unknown = float(unknown_share(words.mean).quantile(0.95))
+        self.usual_unknown_ = unknown + _UNKNOWN_MARGIN * (1 - unknown)
+        self.unknown_deviation_ = float(unknown_share(sketch).std(correction=0))
+        return self
+
+    def foreignness(self, words: MeanSketch) -> Tensor:
+        """From 0 to 1, how far beyond the usual the share of unknown words is."""
+        unknown = unknown_share(words.mean) - 2 * self.unknown_deviation_ * words.chance.sqrt()
+        return ((unknown - self.usual_unknown_) / (1.01 - self.usual_unknown_)).clamp(min=0)
+
+    def __call__(self, words: MeanSketch, novelty: Novelty) -> Tensor:
+        distance, chance = novelty.distance(words)
+        return (self.foreignness(words) > 0) | (distance - 2 * chance > self.usual_distance_)

@@ -1,0 +1,214 @@
+"""One posterior over a file's true labels. Every share, interval and contrast is a sum over it."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import sparse
+
+from sqdl.quantifiers.base import Quantifier
+from sqdl.text.tokens import offsets_of, ranges
+from sqdl.uncertainty.cells import Cells
+from sqdl.uncertainty.corrections import Corrections, Observed
+from sqdl.uncertainty.error_model import ErrorModel
+from sqdl.uncertainty.labels import Labels
+from sqdl.uncertainty.laplace import softmax
+from sqdl.uncertainty.prior import Prior, Rows, design
+
+_BLOCK_VALUES = 1 << 19  # in a block of draws, to stay within the CPU's cache
+_BLOCK_UNITS = 100_000
+_WORK = 2e7  # values in all draws, unless that leaves too few draws
+_FEWEST_DRAWS = 300
+_FORECAST_CELLS, _FORECAST_UNITS = 40, 30_000
+_NOISE = 1 << 16
+
+
+class Estimate(NamedTuple):
+    shares: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+class Posterior:
+    """Totals are the weights of each cell's posts in each class, and last in `irrelevant`."""
+
+    def __init__(
+        self, model: ErrorModel, quantifier: Quantifier, cells: Cells, labels: Labels | None = None
+    ):
+        distinct = labels is not None and labels.random is not None
+        self.prior = prior = Prior(model, quantifier, cells, distinct)
+        units = cells.units
+        self.classes = prior.shares.shape[1]
+        self.columns = self.classes if labels is None else labels.answers.shape[1]
+        self.cell_of_unit = units.samples.owner.cpu().numpy()
+        self.open = np.ones(len(units.weights), dtype=bool)  # whether a unit's label is unknown
+        self.certain = np.zeros((len(prior.shares), self.columns))
+        if labels is not None:
+            known = np.flatnonzero(labels.of_unit >= 0)
+            self._settle(known, labels.answers[labels.of_unit[known]])
+        self.corrections = Corrections(prior, self.columns, Observed.of(prior, labels))
+        self.flagged = prior.flagged & (np.bincount(self.cell_of_unit, self.open) > 0)
+        self.strata = int(np.clip(20_000 // len(self.certain), 12, 64))
+        work = min(len(self.open), len(self.certain) * self.strata) * self.columns
+        self.draw_count = int(np.clip(_WORK / work, _FEWEST_DRAWS, 2_000))
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """Of each unit's classes, under the likeliest corrections."""
+        blocks = np.array_split(np.arange(len(self.open)), len(self.open) // _BLOCK_UNITS + 1)
+        logits = (self.corrections.logits(self.prior.rows(units)) for units in blocks)
+        return np.concatenate([softmax(block.astype(np.float32)) for block in logits])
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        """The best estimate, as [cells, columns]."""
+        units = self.prior.units
+        weights = units.weights * self.open
+        totals = self._by_cell(weights) @ self.probabilities
+        if self.corrections.observed is None:
+            # The anchors only approach the quantifier's shares, which may be exactly 0.
+            means = self._by_cell(units.copies) @ self.probabilities
+            missed = self.prior.shares - as_shares(means, self.classes)
+            size = totals.sum(1, keepdims=True)
+            totals[:, : self.classes] = (totals[:, : self.classes] + size * missed).clip(min=0)
+            totals *= size / totals.sum(1, keepdims=True).clip(min=1e-300)
+        return totals + self.certain
+
+    def estimate(
+        self, level: float, measures: np.ndarray | None = None, members: Any = None
+    ) -> Estimate:
+        """Each cell's shares, or the sums of them that the rows of `measures` give.
+
+        With `members`, a matrix of groups by cells, the same for each group's cells together.
+        """
+        measures = np.eye(self.classes) if measures is None else measures
+        totals, blocks = self.totals, self.draws()
+        if members is not None:
+            cells = np.arange(members.shape[1])
+            drawn = np.concatenate([*self.draws(cells)])
+            summed = (members @ drawn.reshape(len(cells), -1)).reshape(-1, *drawn.shape[1:])
+            totals, blocks = members @ totals[cells], iter([summed])
+        shares = as_shares(totals, self.classes) @ measures.T
+        bounds = [interval(measures @ as_shares(block, self.classes), level) for block in blocks]
+        low, high = np.concatenate(bounds, axis=1)
+        return Estimate(shares, np.minimum(low, shares), np.maximum(high, shares))
+
+    def narrowing(self, counts: Sequence[int], cells: int, level: float) -> list[float]:
+        """By what factor so many further random labels would narrow the first cells' intervals."""
+        sizes, rng = np.bincount(self.cell_of_unit)[:cells], np.random.default_rng(0)
+        tried = rng.permutation(cells)[:_FORECAST_CELLS]
+        tried = np.sort(tried[sizes[tried].cumsum() - sizes[tried] < _FORECAST_UNITS])
+        weights = self.prior.units.weights * self.open
+        order = np.argsort(rng.exponential(size=len(weights)) / weights.clip(min=1e-300))
+        order, probabilities, widths = order[self.open[order]], self.probabilities, []
+        for count in [0, *counts]:
+            future, units = copy(self), order[:count]
+            future.open, future.certain = self.open.copy(), self.certain.copy()
+            future._settle(units, probabilities[units])
+            if len(units):
+                future.corrections = self.corrections.expecting(units, probabilities[units])
+            future.draw_count = _FEWEST_DRAWS
+            drawn = as_shares(np.concatenate([*future.draws(tried)]), self.classes)
+            widths.append(np.nansum(np.diff(interval(drawn, level), axis=0)))
+        return [min(1, width / max(widths[0], 1e-9)) for width in widths[1:]]
+
+    def draws(self, cells: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        """Totals as [cells, columns, draws], a block of cells at a time."""
+        cells = np.arange(len(self.certain)) if cells is None else cells
+        rng, count = np.random.default_rng(0), self.draw_count
+        unknowns = self.corrections.sampler(count, rng)
+        uniform = sliding_window_view(rng.random(_NOISE + count, dtype=np.float32), count)
+        sizes = self.prior.units.samples.sizes.cpu().numpy()
+        starts = offsets_of(sizes)[cells]
+        work = sizes[cells].clip(max=self.strata).cumsum() * self.columns * count
+        for block in np.split(
+            np.arange(len(cells)), np.flatnonzero(np.diff(work // _BLOCK_VALUES)) + 1
+        ):
+            totals = np.repeat(self.certain[cells[block], :, None], count, axis=2)
+            units = ranges(starts[block], sizes[cells[block]])
+            units = units[self.open[units] & (self.prior.units.weights[units] > 0)]
+            if len(units):
+                rows, means, weights, unevenness = self._stratify(units)
+                terms = self.prior.terms(rows, self.columns)[0]
+                matrix, used = design(terms, *means.shape)
+                changes = (matrix.astype(np.float32) @ unknowns(used)).reshape(*means.shape, count)
+                drawn = softmax(changes + np.log(means + 1e-30, dtype=np.float32)[:, :, None])
+                _draw_labels(drawn, unevenness, uniform[rng.integers(_NOISE, size=len(drawn))])
+                summing = _summing(np.searchsorted(cells[block], rows.cells), weights, len(block))
+                totals += (summing.astype(np.float32) @ drawn.reshape(len(drawn), -1)).reshape(
+                    totals.shape
+                )
+            yield totals
+
+    def _stratify(self, units: np.ndarray) -> tuple[Rows, np.ndarray, np.ndarray, np.ndarray]:
+        """Merge units of one cell and like probabilities, so that a large cell costs no more.
+
+        Returns the strata, their mean probabilities and weights, and 1 / sqrt(units) for each.
+        """
+        found = self.probabilities[units]
+        order = np.argsort(
+            self.cell_of_unit[units] * self.columns + found.argmax(1) + found.max(1) / 2
+        )
+        units, found = units[order], found[order]
+        rows, weights = self.prior.rows(units), self.prior.units.weights[units]
+        first, cell, sizes = np.unique(
+            rows.cells, return_index=True, return_inverse=True, return_counts=True
+        )[1:]
+        before = weights.cumsum() - weights
+        middle = (before - before[first][cell] + weights / 2) / np.bincount(cell, weights)[cell]
+        # A heavy unit spans several strata's weight, and so gets one to itself.
+        changes = np.diff(cell * self.strata + (middle * self.strata).astype(int), prepend=-1) != 0
+        stratum = (changes | (sizes[cell] <= self.strata)).cumsum() - 1
+        total = np.bincount(stratum, weights)
+        mean = _summing(stratum, weights / total[stratum], len(total))
+        cells = np.zeros(len(total), dtype=int)
+        cells[stratum] = rows.cells
+        unevenness = np.sqrt(np.bincount(stratum, weights**2)) / total
+        return Rows(cells, mean @ rows.logs, mean @ rows.lengths), mean @ found, total, unevenness
+
+    def _settle(self, units: np.ndarray, answers: np.ndarray) -> None:
+        self.open[units] = False
+        weighted = answers * self.prior.units.weights[units, None]
+        np.add.at(self.certain, self.cell_of_unit[units], weighted)
+
+    def _by_cell(self, weights: np.ndarray) -> sparse.csr_matrix:
+        return _summing(self.cell_of_unit, weights.astype(float), len(self.certain))
+
+
+def as_shares(totals: np.ndarray, classes: int) -> np.ndarray:
+    """Among the relevant posts; NaN where there is none."""
+    with np.errstate(invalid="ignore"):
+        return totals[:, :classes] / totals[:, :classes].sum(1, keepdims=True)
+
+
+def interval(draws: np.ndarray, level: float) -> np.ndarray:
+    """The low and high bound over the last axis. They are draws, and so can be exactly true."""
+    ordered, known = np.sort(draws), (~np.isnan(draws)).sum(-1, keepdims=True)
+    outside = (known * (1 - level) / 2).astype(int)
+    places = np.concatenate([outside, known - 1 - outside], axis=-1)
+    return np.moveaxis(np.take_along_axis(ordered, places, -1), -1, 0)
+
+
+def _summing(owner: np.ndarray, weights: np.ndarray, count: int) -> sparse.csr_matrix:
+    """The matrix that adds up weighted rows by their `owner`, which is sorted."""
+    starts = np.searchsorted(owner, np.arange(count + 1))
+    return sparse.csr_matrix((weights, np.arange(len(owner)), starts), (count, len(owner)))
+
+
+def _draw_labels(probabilities: np.ndarray, unevenness: np.ndarray, uniform: np.ndarray) -> None:
+    """Turn [strata, classes, draws] of probabilities into shares of drawn labels, in place.
+
+    A single unit gets one class. For several, a step towards one class has the mean and
+    covariance that a draw for each would give.
+    """
+    step, below = unevenness.astype(np.float32)[:, None], np.ones(uniform.shape, dtype=bool)
+    for column in range(probabilities.shape[1]):
+        own = probabilities[:, column]
+        uniform -= own
+        chosen = below & (uniform < 0) if column < probabilities.shape[1] - 1 else below.copy()
+        below &= ~chosen
+        own *= 1 - step
+        own += step * chosen
