@@ -36,12 +36,18 @@ def test_each_source_is_a_group_that_keeps_its_topics(mix, labelled, demo):
 
 
 def test_a_source_weighs_the_root_of_its_size_and_its_classes_alike(mix, labelled):
-    small, large = labelled("small", good=80, bad=20), labelled("large", good=100, bad=300)
+    small, large = labelled("small", good=70, bad=30), labelled("large", good=140, bad=260)
     train = mix([small, large]).train
     totals = train.group_by("corpus", "label").agg(pl.col("weight").sum())
     assert train["weight"].mean() == pytest.approx(1)
     assert list(totals.filter(corpus=small)["weight"]) == pytest.approx([len(train) / 6] * 2)
     assert list(totals.filter(corpus=large)["weight"]) == pytest.approx([len(train) / 3] * 2)
+
+
+def test_a_rare_class_is_raised_only_so_far(mix, labelled):
+    skewed = labelled("skewed", good=380, bad=20)
+    weights = mix([skewed, labelled("even", good=20, bad=20)]).train.filter(corpus=skewed)["weight"]
+    assert weights.max() / weights.min() == pytest.approx(2 / (400 / 2 / 380))
 
 
 def test_max_posts_keeps_the_same_posts_under_any_seed(mix, labelled):

@@ -9,6 +9,7 @@ from sqdl.data.corpus import Corpus, Dataset
 from sqdl.data.reading.labels import label_key
 from sqdl.errors import SqdlError, require_range
 
+_MAX_RARITY = 2.0  # weighted more, the few posts of a rare class only add noise
 _MAIN = "data.main"
 _IN_MAIN = pl.col("corpus") == _MAIN
 
@@ -90,10 +91,10 @@ class Mixture(Dataset):
 
     def _weighted(self, posts: pl.DataFrame) -> pl.DataFrame:
         balance = self.main is None if self.balance is None else self.balance
-        equals = pl.len().over("corpus")
-        if balance:
-            equals = pl.len().over("corpus", "label") * pl.col("label").n_unique().over("corpus")
-        weight = pl.col("corpus_weight") / equals
+        size, classes = pl.len().over("corpus"), pl.col("label").n_unique().over("corpus")
+        rarity = size / classes / pl.len().over("corpus", "label")
+        posts = posts.with_columns(weight=rarity.clip(upper_bound=_MAX_RARITY) if balance else 1.0)
+        weight = pl.col("corpus_weight") * pl.col("weight") / pl.col("weight").sum().over("corpus")
         posts = posts.with_columns(weight=weight / weight.mean()).drop("corpus_weight")
         return posts if self.main is None else posts.drop("corpus")
 
