@@ -10,6 +10,7 @@ from sqdl.errors import SqdlError
 from sqdl.features.base import Features, Form, Matrix, Sequences
 from sqdl.features.terms import Terms
 from sqdl.text.posts import Posts
+from sqdl.text.tokens import Tokens
 
 
 @dataclass
@@ -38,7 +39,10 @@ class Counts(Features, id="counts"):
             )
 
     def to_vectors(self, posts: Posts) -> Matrix:
-        tokens = self.cleaning(posts.tokens)
+        return self._term_vectors(posts.tokens)
+
+    def _term_vectors(self, tokens: Tokens) -> Matrix:
+        tokens = self.cleaning(tokens)
         return self.terms_.tfidf(tokens) if self.tfidf else self.terms_.counts(tokens)
 
     def to_sequences(self, posts: Posts) -> Sequences:

@@ -14,8 +14,12 @@ _SAVE_EVERY = 4_000  # posts, so that a killed run loses little
 
 
 class EmbeddingStore:
-    def __init__(self, encoder: str | None):
-        """`encoder` fingerprints all that shapes an embedding; None keeps them in memory only."""
+    def __init__(self, encoder: str | None, latest: int | None = None):
+        """`encoder` fingerprints all that shapes an embedding; None keeps them in memory only.
+
+        With `latest`, only so many are kept.
+        """
+        self._latest = latest
         path = private_folder("embeddings") / f"{encoder}.sqlite" if encoder else ":memory:"
         self._lock = Lock()
         self._database = sqlite3.connect(path, timeout=120, check_same_thread=False)
@@ -24,27 +28,31 @@ class EmbeddingStore:
         )
 
     def get(self, texts: list[str], embed: Callable[[list[str]], np.ndarray]) -> np.ndarray:
-        keys = {text: hashlib.sha256(text.encode()).digest() for text in texts}
         query = "SELECT vector FROM posts WHERE key = ?"
         with self._lock:
-            found = {
-                text: self._database.execute(query, [key]).fetchone() for text, key in keys.items()
-            }
-            missing = sorted((text for text, row in found.items() if row is None), key=len)
-            with tqdm(
-                desc="encoding", total=len(missing), unit="post", leave=False, delay=2, disable=None
-            ) as bar:
-                for start in range(0, len(missing), _SAVE_EVERY):
-                    part = missing[start : start + _SAVE_EVERY]
-                    found |= {
-                        text: (row.tobytes(),) for text, row in zip(part, embed(part), strict=True)
-                    }
-                    with self._database:
-                        rows = [(keys[text], *found[text]) for text in part]
-                        self._database.executemany(
-                            "INSERT OR IGNORE INTO posts VALUES (?, ?)", rows
-                        )
-                    bar.update(len(part))
-        return np.frombuffer(b"".join(found[text][0] for text in texts), np.float16).reshape(
-            len(texts), -1
-        )
+            rows = {text: self._database.execute(query, [_key(text)]).fetchone() for text in texts}
+        found = {text: row[0] for text, row in rows.items() if row}
+        missing = sorted((text for text in rows if text not in found), key=len)
+        with tqdm(
+            desc="encoding", total=len(missing), unit="post", leave=False, delay=2, disable=None
+        ) as bar:
+            for start in range(0, len(missing), _SAVE_EVERY):
+                part = missing[start : start + _SAVE_EVERY]
+                new = {text: row.tobytes() for text, row in zip(part, embed(part), strict=True)}
+                self._put(new)
+                found |= new
+                bar.update(len(part))
+        vectors = np.frombuffer(b"".join(found[text] for text in texts), np.float16)
+        return vectors.reshape(len(texts), -1)
+
+    def _put(self, vectors: dict[str, bytes]) -> None:
+        rows = [(_key(text), vector) for text, vector in vectors.items()]
+        with self._lock, self._database as database:
+            database.executemany("INSERT OR IGNORE INTO posts VALUES (?, ?)", rows)
+            if self._latest is not None:
+                oldest = "(SELECT max(rowid) FROM posts) - ?"
+                database.execute(f"DELETE FROM posts WHERE rowid <= {oldest}", [self._latest])
+
+
+def _key(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()

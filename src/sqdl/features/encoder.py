@@ -4,7 +4,6 @@ import hashlib
 import inspect
 import re
 from dataclasses import dataclass
-from functools import cache, cached_property
 from itertools import chain
 from threading import Lock
 from typing import Any
@@ -21,12 +20,13 @@ from sqdl.features.base import MANY_GROUPS, MAX_TOKENS, English, Features, Matri
 from sqdl.features.batches import collate, prediction_batches
 from sqdl.features.embedding_store import EmbeddingStore
 from sqdl.hardware import cpu_has_bfloat16
-from sqdl.text import hub, vader
+from sqdl.text import conventions, hub
 from sqdl.text.posts import Posts
-from sqdl.text.tokenize import LINK, SAME_MEANING
+from sqdl.text.subwords import Subwords, fetch_subwords, saved_subwords
 from sqdl.text.tokens import offsets_of
 
 _FIT_POSTS = 20_000
+_REMEMBERED_POSTS = 30_000
 
 
 @dataclass
@@ -39,17 +39,30 @@ class Encoder(Features, id="encoder"):
     topic_shrinkage: float = 3.0
     precision: str = "auto"
     mark_topic: bool = True  # in subwords
+    unit_length: bool = False  # scale each embedding to length 1
+    revision: str | None = None  # of `name` on the hub
+    save_encoder: bool = True  # else the saved model fetches it by name and revision
+    # None follows the model's own convention.
+    prefix: str | None = None
+    pooling: str | None = None
+    tweets: bool | None = None  # @user and http in place of mentions and links
 
     forms = ("vectors", "subwords")
 
     source_: str = saved()
-    tokenizer_: str = saved()
+    revision_: str | None = saved(None)
+    # The defaults are the treatment of models that were saved without these.
+    prefix_: str = saved("")
+    pooling_: str = saved("mean")
+    tweets_: bool = saved(False)
+    tokenizer_: str | None = saved()
     config_: str = saved()
     mean_: torch.Tensor | None = saved()
     axes_: torch.Tensor | None = saved()
 
     def __post_init__(self) -> None:
         require_choice("features.precision", self.precision, ["auto", "float32"])
+        require_choice("features.pooling", self.pooling or "mean", hub.POOLINGS)
         require_range("features.max_length", self.max_length, 4, MAX_TOKENS)
         require_range("features.dimensions", self.dimensions, 1)
         require_range("features.topic_shrinkage", self.topic_shrinkage, 0)
@@ -58,7 +71,7 @@ class Encoder(Features, id="encoder"):
 
     @property
     def english(self) -> English:
-        return English.REQUIRED if hub.reads_only_english(self._tokenizer) else English.UNUSED
+        return English.REQUIRED if self._tokenizer.reads_only_english() else English.UNUSED
 
     @property
     def caches_itself(self) -> bool:
@@ -66,28 +79,36 @@ class Encoder(Features, id="encoder"):
 
     def plan(self, plan: Plan) -> None:
         self._plan = plan
-        self._open(self.name)
+        self._open(self.name, self.revision)
         if self.multilingual and self.english and not plan.english:
-            self._open(self.multilingual)
+            self._open(self.multilingual, None)
 
     def outside_inputs(self) -> list[str]:
         weights = hashlib.sha256()
         for tensor in self._model().state_dict().values():
             weights.update(tensor.flatten().view(torch.uint8).numpy().data)
-        return [weights.hexdigest(), digest(self.tokenizer_, self.config_)]
+        return [
+            weights.hexdigest(),
+            digest(self._tokenizer.to_json() or self.source_, self.config_),
+        ]
 
     def fit(self, posts: Posts, seed: int) -> None:
         self.mean_ = self.axes_ = None
         if self._plan.form == "subwords":
             return
-        recipe = [self.max_length, self.precision, inspect.getsource(hub.mean_state)]
+        recipe = [
+            self.max_length,
+            self.precision,
+            self.pooling_,
+            inspect.getsource(hub.pooled_state),
+        ]
         key = digest(self.outside_inputs(), recipe) if self._plan.use_cache else None
         self._shared.store = EmbeddingStore(key)
         self.refit(posts, seed)
 
     def refit(self, posts: Posts, seed: int) -> None:
         posts = posts.take(np.arange(0, len(posts), -(-len(posts) // _FIT_POSTS)))
-        embeddings = torch.tensor(self._embeddings(posts)).double()
+        embeddings = self._scaled(posts).double()
         variances, axes = torch.linalg.eigh(embeddings.T.cov(correction=0))
         kept = slice(-self.dimensions, None)
         axes = axes[:, kept] * self.weight / variances[kept].sum().sqrt().clamp(min=1e-9)
@@ -96,7 +117,7 @@ class Encoder(Features, id="encoder"):
         self.mean_, self.axes_ = embeddings.mean(0).float(), axes.float()
 
     def to_vectors(self, posts: Posts) -> Matrix:
-        embeddings = torch.tensor(self._embeddings(posts)).float()
+        embeddings = self._scaled(posts)
         if self.mean_ is not None and self.axes_ is not None:
             embeddings = (embeddings - self.mean_) @ self.axes_
         return embeddings.numpy()
@@ -105,7 +126,7 @@ class Encoder(Features, id="encoder"):
         texts = self._readable(posts)
         if self.mark_topic and "group" in posts.table.columns:
             texts = list(map(mark_topic, texts, posts.table["group"].fill_null("")))
-        return self._subwords(texts)
+        return self._subwords([self.prefix_ + text for text in texts])
 
     def names(self) -> list[str]:
         assert self.axes_ is not None
@@ -113,7 +134,7 @@ class Encoder(Features, id="encoder"):
 
     def learned(self) -> dict[str, Any]:
         """With the weights if they are in use, so that a saved model needs no download."""
-        if not self._shared.has_embedded:
+        if not (self._shared.has_embedded and self.save_encoder):
             return super().learned()
         self._model()
         return {**super().learned(), "weights": self._shared.weights}
@@ -123,21 +144,31 @@ class Encoder(Features, id="encoder"):
         self._shared.has_embedded = self._shared.weights is not None
         super().restore(learned)
 
-    def _open(self, name: str) -> None:
-        self.source_ = name
-        self.tokenizer_ = hub.fetch("AutoTokenizer", name).backend_tokenizer.to_str()
-        self.config_ = hub.fetch("AutoConfig", name).to_json_string(use_diff=False)
-        vars(self).pop("_tokenizer", None)
+    def fetch_weights(self) -> nn.Module:
+        return hub.fetch("AutoModel", self.source_, revision=self.revision_)
 
-    @cached_property
-    def _tokenizer(self) -> Any:
-        hub.library()
-        from tokenizers import Tokenizer
+    def _open(self, name: str, revision: str | None) -> None:
+        config = hub.fetch("AutoConfig", name, revision=revision)
+        self.source_, self.config_ = name, config.to_json_string(use_diff=False)
+        self.revision_ = revision
+        self.prefix_ = conventions.usual_prefix(name) if self.prefix is None else self.prefix
+        self.tweets_ = conventions.reads_tweets(name) if self.tweets is None else self.tweets
+        if self._plan.form == "vectors":
+            self.pooling_ = self.pooling or conventions.usual_pooling(name, self.revision_)
+        self.tokenizer_ = self._shared.tokenizer = None
+        if self.save_encoder:
+            self.tokenizer_ = self._tokenizer.to_json()
 
-        tokenizer = Tokenizer.from_str(self.tokenizer_)
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(self.max_length)
-        return tokenizer
+    @property
+    def _tokenizer(self) -> Subwords:
+        with self._shared.lock:
+            if self._shared.tokenizer is None:
+                self._shared.tokenizer = (
+                    saved_subwords(self.tokenizer_, self.max_length)
+                    if self.tokenizer_
+                    else fetch_subwords(self.source_, self.revision_, self.max_length)
+                )
+            return self._shared.tokenizer
 
     def _model(self) -> nn.Module:
         shared = self._shared
@@ -145,7 +176,7 @@ class Encoder(Features, id="encoder"):
             if shared.model is None:
                 if shared.weights is None:
                     # Half precision at once, so that the saved model is the one scored.
-                    model = hub.fetch("AutoModel", self.source_).half()
+                    model = self.fetch_weights().half()
                     shared.weights = dict(model.state_dict())
                 else:
                     model = hub.rebuild("AutoModel", self.config_)
@@ -155,31 +186,35 @@ class Encoder(Features, id="encoder"):
         return shared.model
 
     def _readable(self, posts: Posts) -> list[str]:
-        text = pl.col("text").str.replace_many(SAME_MEANING).str.replace_all(LINK, "")
-        if self.english:  # such encoders have no token for an emoji
-            text = text.str.replace_many(_emoji_names())
-        return (
-            posts.table.select(text.str.replace_all(r"\s+", " ").str.strip_chars())
-            .to_series()
-            .to_list()
-        )
+        if self.tweets_:
+            text = conventions.as_tweet(pl.col("text"))
+        else:  # English encoders have no token for an emoji
+            text = conventions.as_prose(pl.col("text"), name_emoji=bool(self.english))
+        text = text.str.replace_all(r"\s+", " ").str.strip_chars()
+        return posts.table.select(text).to_series().to_list()
 
     def _subwords(self, texts: list[str]) -> Sequences:
-        ids = [encoding.ids for encoding in self._tokenizer.encode_batch_fast(texts)]
+        ids = self._tokenizer.ids(texts)
         flat = np.fromiter(chain.from_iterable(ids), np.int32)
-        return Sequences(
-            flat, offsets_of(np.array(list(map(len, ids)))), self._tokenizer.get_vocab_size()
-        )
+        return Sequences(flat, offsets_of(np.array(list(map(len, ids)))), len(self._tokenizer))
+
+    def _scaled(self, posts: Posts) -> torch.Tensor:
+        embeddings = torch.tensor(self._embeddings(posts)).float()
+        return nn.functional.normalize(embeddings) if self.unit_length else embeddings
 
     def _embeddings(self, posts: Posts) -> np.ndarray:
         self._shared.has_embedded = True
-        return (self._shared.store or EmbeddingStore(None)).get(self._readable(posts), self._embed)
+        texts = [self.prefix_ + text for text in self._readable(posts)]
+        return self._shared.store.get(texts, self._embed)
 
     @torch.inference_mode()
     def _embed(self, texts: list[str]) -> np.ndarray:
         subwords, model = self._subwords(texts), self._model()
         batches = prediction_batches(subwords)
-        states = [hub.mean_state(model, **collate(subwords, rows)) for rows in batches]
+        states = [
+            hub.pooled_state(model, **collate(subwords, rows), pooling=self.pooling_)
+            for rows in batches
+        ]
         return torch.cat(states)[np.concatenate(batches).argsort()].half().numpy()
 
 
@@ -189,7 +224,9 @@ class _Shared:
     def __init__(self) -> None:
         self.weights: dict[str, torch.Tensor] | None = None
         self.model: nn.Module | None = None
-        self.store: EmbeddingStore | None = None
+        self.tokenizer: Subwords | None = None
+        # So that an audit and the estimate after it encode a file once.
+        self.store = EmbeddingStore(None, _REMEMBERED_POSTS)
         self.has_embedded = False
         self.lock = Lock()
 
@@ -218,8 +255,3 @@ def mark_topic(text: str, topic: str) -> str:
     if not words:
         return text
     return re.sub(rf"[#@]?\b{'[ _-]?'.join(words)}\b", r"[ \g<0> ]", text, flags=re.IGNORECASE)
-
-
-@cache
-def _emoji_names() -> dict[str, str]:
-    return {emoji: f" {name} " for emoji, name in vader.emoji_names().items() if len(emoji) == 1}

@@ -29,7 +29,7 @@ class Transformer(Network, id="transformer"):
         assert isinstance(features, Encoder)
         self.config_ = features.config_
         super().prepare(features, inputs, classes)
-        self.encoder.load_state_dict(hub.fetch("AutoModel", features.source_).state_dict())
+        self.encoder.load_state_dict(features.fetch_weights().state_dict())
 
     def build(self, shape: Shape) -> None:
         # Drawing dropout masks inside the encoder would take a CPU a third of its time.
@@ -50,7 +50,7 @@ class Transformer(Network, id="transformer"):
         self.output = nn.Sequential(nn.Dropout(self.dropout), nn.Linear(size, shape.classes))
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.output(hub.mean_state(self.encoder, batch["ids"], batch["lengths"]))
+        return self.output(hub.pooled_state(self.encoder, batch["ids"], batch["lengths"]))
 
     def probabilities(self, batch: Batch) -> Tensor:
         device = batch["ids"].device.type
@@ -62,8 +62,8 @@ class Transformer(Network, id="transformer"):
 class ReadyClassifier(Transformer):
     """A sentiment classifier from the hub, used as it is."""
 
-    def adopt(self, name: str) -> list[str]:
-        """Load it, and return its classes."""
+    def adopt(self, name: str, classes: list[str] | None = None) -> list[str]:
+        """Load it, and return its classes, which `classes` renames."""
         classifier, found = hub.fetch(
             "AutoModelForSequenceClassification", name, output_loading_info=True
         )
@@ -74,11 +74,30 @@ class ReadyClassifier(Transformer):
                 "hf:cardiffnlp/twitter-roberta-base-sentiment-latest, "
                 "or train with features=encoder."
             )
+        if config.problem_type in ("multi_label_classification", "regression"):
+            raise SqdlError(
+                f"'{name}' is made for {config.problem_type.replace('_', ' ')}: it does not give "
+                "each post one class, so its shares would not add up. Choose another classifier."
+            )
         self.encoder = classifier
         self.shape_ = Shape(config.num_labels, config.vocab_size, 0)
-        return [config.id2label[index] for index in range(config.num_labels)]
+        own = [config.id2label[index] for index in range(config.num_labels)]
+        return _named_classes(name, own, classes)
 
     def forward(self, batch: Batch) -> Tensor:
         return self.encoder(
             input_ids=batch["ids"], attention_mask=torch.ones_like(batch["ids"])
         ).logits
+
+
+def _named_classes(name: str, own: list[str], given: list[str] | None) -> list[str]:
+    if given is None and not all(re.fullmatch(r"LABEL_\d+", each) for each in own):
+        return own
+    if given is None or len(given) != len(own) or len(set(given) - {""}) != len(own):
+        examples = {2: "negative,positive", 3: "negative,neutral,positive"}
+        raise SqdlError(
+            f"'{name}' has the classes {', '.join(own)}. Give each a name of its own, in that "
+            f"order, as in hf:{name}#{examples.get(len(own), 'first,second,...')}. "
+            "Its model card says what they mean."
+        )
+    return given

@@ -26,13 +26,18 @@ _IDS = {name: name.lower() for name in _SAME_BUT_FOR_CASE.split()} | {
     "Strangeness": "flags",
 }
 # What the code of format 1 had built in. A setting or constant that is added later gets an entry.
-_SETTINGS: dict[str, dict[str, Any]] = {"pipeline": {"ordered": False, "training_shares": None}}
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "encoder": {"unit_length": False, "save_encoder": True},
+    "hybrid": {"balance_signals": False, "long_post": None, "english_only": False},
+    "pipeline": {"ordered": False, "training_shares": None},
+}
 _CONSTANTS: dict[str, dict[str, Any]] = {
     "counts": {"embedded_terms": 20_000},
+    "encoder": {"revision": None, "prefix": "", "pooling": "mean", "tweets": False},
     "ensemble": {"bins": 4},
     "estimator": {"floor": 0.01},
     "group_calibrated": {"tone_shrinkage": 3.0, "imagined_posts": 0.5},
-    "hybrid": {"embedded_terms": 20_000, "strong_valence": 2.3},
+    "hybrid": {"embedded_terms": 20_000, "strong_valence": 2.3, "plain_sentence": 0.3},
     "linear": {"floor": 0.01},
     "novelty": {"topic_distance": 0.04},
     "quanet": {"smoothing": 0.02},

@@ -1,6 +1,9 @@
 """Hugging Face models: fetched by name, and rebuilt from saved JSON without running any code."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -8,8 +11,7 @@ from torch import nn
 
 from sqdl.errors import SqdlError
 
-_ENGLISH_PROBE = "the weather yesterday was absolutely wonderful although nobody thought so"
-_MULTILINGUAL_VOCABULARY = 80_000
+POOLINGS = ["mean", "cls", "max", "lasttoken"]
 
 
 def library() -> Any:
@@ -29,13 +31,31 @@ def library() -> Any:
 
 def fetch(kind: str, name: str, **options: Any) -> Any:
     """`kind` is one of transformers' Auto classes; `name` is a hub name or a folder."""
-    transformers = library()
+    with _explained(name):
+        return getattr(library(), kind).from_pretrained(name, trust_remote_code=False, **options)
+
+
+def read_json(name: str, file: str, revision: str | None) -> Any:
+    """One of a model's files, or None if it has no such file."""
+    with _explained(name):
+        path = library().utils.cached_file(
+            name,
+            file,
+            revision=revision,
+            _raise_exceptions_for_missing_entries=False,
+            _raise_exceptions_for_connection_errors=False,
+        )
+        return path and json.loads(Path(path).read_bytes())
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
     try:
-        return getattr(transformers, kind).from_pretrained(name, trust_remote_code=False, **options)
-    except (OSError, ValueError) as error:
+        yield
+    except (OSError, ValueError, ImportError) as error:
         raise SqdlError(
             f"Cannot load '{name}' as a folder or from huggingface.co: "
-            f"{str(error).splitlines()[0]}\n"
+            f"{str(error).strip().splitlines()[0]}\n"
             f"Check the name and the network, or run `hf download {name} --local-dir FOLDER` "
             "elsewhere and give that folder."
         ) from error
@@ -56,15 +76,17 @@ def rebuild(kind: str, config: str, **changes: Any) -> Any:
     return getattr(transformers, kind).from_config(layout, trust_remote_code=False)
 
 
-def reads_only_english(tokenizer: Any) -> bool:
-    """A small vocabulary in which English words stay whole."""
-    pieces = len(tokenizer.encode(_ENGLISH_PROBE, add_special_tokens=False))
-    whole = pieces <= len(_ENGLISH_PROBE.split()) + 1
-    return whole and tokenizer.get_vocab_size() < _MULTILINGUAL_VOCABULARY
-
-
-def mean_state(model: nn.Module, ids: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
-    """The mean of the last layer over each post's tokens."""
+def pooled_state(
+    model: nn.Module, ids: torch.Tensor, lengths: torch.Tensor, pooling: str = "mean"
+) -> torch.Tensor:
+    """One vector per post from the last layer."""
     mask = torch.arange(ids.shape[1], device=ids.device) < lengths[:, None]
-    states = model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
-    return (states.float() * mask[:, :, None]).sum(1) / lengths[:, None]
+    states = model(input_ids=ids, attention_mask=mask.long()).last_hidden_state.float()
+    match pooling:
+        case "cls":
+            return states[:, 0]
+        case "lasttoken":
+            return states[torch.arange(len(ids)), lengths - 1]
+        case "max":
+            return states.masked_fill(~mask[:, :, None], -torch.inf).amax(1)
+    return (states * mask[:, :, None]).sum(1) / lengths[:, None]

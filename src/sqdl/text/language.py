@@ -1,21 +1,40 @@
 """Tell whether a corpus is English, so that English-only features never pass for useful."""
 
+import numpy as np
 import polars as pl
 
 from sqdl.text import vader
 from sqdl.text.tokenize import tokenize
-from sqdl.text.tokens import WORD
+from sqdl.text.tokens import WORD, Tokens
 
 # Words that other languages in Latin letters rarely have.
 _ENGLISH = (
     "the and of to is it you that this with for my have are not but be they at from what just"
 )
-_ENOUGH_WORDS = 100  # to judge by
+_ENOUGH_WORDS = 100  # in Latin letters, to judge by
+_LONG_WORD = WORD.str.contains(r"^\p{L}{4,}$")
 
 
 def looks_english(texts: pl.Series) -> bool:
     tokens = tokenize(texts.gather_every(max(1, len(texts) // 2_000)).str.to_lowercase())
-    has_valence = pl.Series(vader.lexicon().valence(tokens.words) != 0)
+    is_word = WORD.str.contains(r"^\p{L}") & ~WORD.str.contains("/")
+    words = tokens.per_token(is_word).sum()
+    has_valence = pl.Series(vader.lexicon().valence(tokens.words) != 0, dtype=pl.Boolean)
     english = WORD.is_in(_ENGLISH.split()) | (has_valence & WORD.str.contains("^[a-z]{4,}$"))
-    words = tokens.per_token(WORD.str.contains(r"^\p{L}") & ~WORD.str.contains("/")).sum()
-    return bool(words < _ENOUGH_WORDS or tokens.per_token(english).sum() >= 0.08 * words)
+    if tokens.per_token(english).sum() >= 0.08 * words:
+        return True
+    if tokens.per_token(is_word & WORD.str.contains(r"^\p{Latin}")).sum() < words / 2:
+        return False
+    return bool(words < _ENOUGH_WORDS or _in_dictionary(tokens) > 0.55)
+
+
+def _in_dictionary(tokens: Tokens) -> float:
+    """The share of longer words that English has. Headlines and code talk lack the short ones.
+
+    It is about 0.85 for financial headlines, and 0.35 for French tweets.
+    """
+    from simplemma import is_known
+
+    long = tokens.rename(tokens.per_word(pl.when(_LONG_WORD).then(WORD)))
+    known = np.array([is_known(word, "en") for word in long.words])
+    return float(known[long.ids].mean()) if len(long.ids) else 1.0
