@@ -28,7 +28,7 @@ from sqdl.data.reading import ReadOptions
 from sqdl.errors import SqdlError, require_choice, require_range
 from sqdl.files import write_text
 from sqdl.pipeline.pipeline import Pipeline
-from sqdl.pipeline.saving import load_pipeline
+from sqdl.pipeline.ready import open_pipeline
 from sqdl.progress import step
 from sqdl.reports import tables, terminal
 from sqdl.reports.export import check_output, write_table
@@ -73,7 +73,7 @@ class Model:
     def __init__(self, run: PathLike, for_command: bool = False):
         self._name, self._for_command = str(run), for_command
         self._column = self._name.removeprefix("column:") if self._name[:7] == "column:" else None
-        self._pipeline = None if self._column is not None else _open(self._name)
+        self._pipeline = None if self._column is not None else open_pipeline(self._name)
 
     @property
     def classes(self) -> list[str]:
@@ -288,14 +288,6 @@ class Model:
         frame = table.to_pandas()
         frame.attrs["rows"] = notes
         return frame
-
-
-def _open(run: str) -> Pipeline:
-    if run.startswith("hf:"):
-        from sqdl.pipeline.ready import ready_pipeline
-
-        return ready_pipeline(run.removeprefix("hf:"))
-    return load_pipeline(run)
 
 
 def _several(given: Any) -> tuple[str, ...]:

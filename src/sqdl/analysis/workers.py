@@ -33,7 +33,8 @@ def map_chunks(
         and not looks_english(first[0]["text"])
     ):
         raise SqdlError(
-            "This model reads only English, and the posts are not. Use a multilingual encoder."
+            "This model reads only English, and the posts are not. "
+            "Use the ready model multilingual, or train with a multilingual encoder."
         )
     pool = (
         _cluster(work, pipeline, scheduler) if scheduler else _threads(work, pipeline, len(first))
