@@ -18,6 +18,7 @@ from sqdl.analysis.column import column_pipeline
 from sqdl.analysis.grouping import Grouping
 from sqdl.analysis.matching import Matched
 from sqdl.analysis.predict import predictions
+from sqdl.analysis.reasons import reasons_column
 from sqdl.analysis.scoring import score_posts
 from sqdl.analysis.shares import NET, Analysis
 from sqdl.analysis.sheets import read_sheets, sheet_list
@@ -32,6 +33,7 @@ from sqdl.pipeline.ready import open_pipeline
 from sqdl.progress import step
 from sqdl.reports import tables, terminal
 from sqdl.reports.export import check_output, write_table
+from sqdl.reports.opening import opening
 from sqdl.reports.sheet import write_sheet
 
 log = logging.getLogger(__name__)
@@ -101,19 +103,23 @@ class Model:
             shares = analysis.by(analysis.table.keys)
             table = shares.table(net)
             analysis.notes += trust.label_notes(shares)
-            if analysis.labels:
+            if analysis.labels and not (report or self._for_command):  # the findings say it
                 analysis.notes.append(trust.forecast(shares))
         if output:
             write_table(user_names(table), Path(output))
+        if report or self._for_command:
+            with step("Looking for findings"):
+                summary = opening(analysis, _topics(options), bool(report or analysis.labels))
         if report:
-            from sqdl.reports.shares import shares_report  # loads matplotlib
+            from sqdl.reports.shares import shares_report  # loads jinja2
 
             with step("Writing the report"):
-                write_text(Path(report), shares_report(analysis))
+                write_text(Path(report), shares_report(analysis, summary, _topics(options)))
         result = self._result(user_names(table), posts, source, analysis.notes)
         if self._for_command:
             title = f"Shares ({level:.0%} interval)"
             title += f", periods in {source.options.timezone} time" if every else ""
+            terminal.show_opening(summary)
             terminal.show(tables.shares_table(table, title, _TERMINAL_ROWS))
         return result
 
@@ -143,6 +149,8 @@ class Model:
                 found = contrasts.after_against_before(analysis, str(against), start)
             table = found.table()
             analysis.notes += trust.label_notes(found.shares)
+        with step("Looking for reasons"):
+            table = table.with_columns(reasons_column(found, _topics(options)))
         if output:
             write_table(user_names(table), Path(output))
         result = self._result(user_names(table), posts, source, analysis.notes)
@@ -260,7 +268,7 @@ class Model:
         self, source: Source, options: Options, level: float = 0.9, needs_net: bool = False
     ) -> Analysis:
         require_range("level", level, 0.5, 0.99)
-        pipeline, topic = self._pipeline_for(source), options.get("topic")
+        pipeline, topics = self._pipeline_for(source), _topics(options)
         if needs_net and (pipeline.polarity is None or NET in pipeline.classes):
             raise SqdlError(
                 f"Net sentiment needs ordered classes, unlike {', '.join(pipeline.classes)}. "
@@ -274,7 +282,6 @@ class Model:
             raise SqdlError("There are no labels to take as a random sample. Add --labels.")
         columns, text = source.group_columns, source.options.text
         rows = read_sheets(sheets, pipeline.classes, columns, are_random, text) if sheets else None
-        topics = Topics(topic) if topic else None
         with step("Scoring the posts"):
             table = score_posts(pipeline, source, topics, options.get("scheduler"))
         labels = None if rows is None else Matched(rows, table, pipeline)
@@ -288,6 +295,10 @@ class Model:
         frame = table.to_pandas()
         frame.attrs["rows"] = notes
         return frame
+
+
+def _topics(options: Options) -> Topics | None:
+    return Topics(topic) if (topic := options.get("topic")) else None
 
 
 def _several(given: Any) -> tuple[str, ...]:

@@ -29,7 +29,7 @@ def test_the_command_writes_shares_by_group_and_day(demo_run, demo_path, demo, t
     assert shares.columns == ["topic", "period", *COLUMNS]
     counts = demo.group_by("topic", period=pl.col("time").str.head(10)).len()
     assert sorted(shares.select("topic", "period", "n").unique().rows()) == sorted(counts.rows())
-    assert (tmp_path / "r.html").read_text().count("<svg") == 3 + 24
+    assert (tmp_path / "r.html").read_text().count("<figure") == 1 + 24
 
 
 def test_a_mistake_ends_the_command_without_a_traceback(demo_run, demo_path, tmp_path):

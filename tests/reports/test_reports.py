@@ -19,7 +19,7 @@ def test_users_text_stays_text_and_the_page_needs_no_network(model, tmp_path, ca
     page = (tmp_path / "r.html").read_text()
     assert "<script" not in page
     assert "&lt;script&gt;" in page
-    assert '<li dir="auto">رائع</li>' in page
+    assert '<p dir="auto">رائع</p>' in page
     assert not re.search(r'(src|href)="(?!#)', page)
     terminal.show(tables.shares_table(shares, "Shares", 10))
     printed = capsys.readouterr().out

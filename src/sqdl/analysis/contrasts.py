@@ -1,7 +1,8 @@
 """Differences between groups or periods, from draws in which their shared errors cancel."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
@@ -19,6 +20,7 @@ from sqdl.uncertainty.posterior import as_shares, interval
 
 MAX_COMPARED = 100_000  # cells times classes, whose draws must all be in memory
 _BLOCK = 500
+_ROUGH_DRAWS = 400
 
 
 @dataclass
@@ -31,11 +33,23 @@ class Contrasts:
     first: sparse.csr_matrix
     sides: sparse.csr_matrix
     second: np.ndarray
-    is_inside: bool = False  # whether each first side is part of its second, and to be taken off
+    is_inside: np.ndarray  # whether each first side is part of its second, and to be taken off
+
+    def take(self, rows: np.ndarray) -> "Contrasts":
+        parts = ("names", "first", "second", "is_inside")
+        return replace(self, **{name: getattr(self, name)[rows] for name in parts})
 
     def cells(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         first, second = self.first[row].indices, self.sides[self.second[row]].indices
-        return first, np.setdiff1d(second, first) if self.is_inside else second
+        return first, np.setdiff1d(second, first) if self.is_inside[row] else second
+
+    def cells_used(self, rows: np.ndarray) -> sparse.csr_matrix:
+        return sparse.vstack([self.first[rows], self.sides[np.unique(self.second[rows])]], "csr")
+
+    def sums(self, of_cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Over each row's first side, and over its second."""
+        first = self.first @ of_cells
+        return first, (self.sides @ of_cells)[self.second] - (first.T * self.is_inside).T
 
     @cached_property
     def summary(self) -> dict[str, np.ndarray]:
@@ -49,12 +63,15 @@ class Contrasts:
         bounds = {"low": np.minimum(low, best), "high": np.maximum(high, best)}
         return {"difference": best, **bounds, "deviation": deviation}
 
+    @cached_property
+    def is_clear(self) -> np.ndarray:
+        return (self.summary["low"] > 1e-9) | (self.summary["high"] < -1e-9)
+
     def table(self) -> pl.DataFrame:
         keys = self.names.with_columns(against=pl.repeat(self.against, pl.len()))
         values = {name: self.summary[name] for name in ("difference", "low", "high")}
-        table = by_class(keys, [*self.shares.analysis.measures], values).fill_nan(None)
-        clear = (pl.col("low") > 1e-9) | (pl.col("high") < -1e-9)
-        return table.drop("all").with_columns(clear=clear.fill_null(False))
+        values["clear"] = self.is_clear
+        return by_class(keys, [*self.shares.analysis.measures], values).fill_nan(None).drop("all")
 
     def _differences(self, totals: np.ndarray) -> Iterator[np.ndarray]:
         measures, flat = (
@@ -63,10 +80,9 @@ class Contrasts:
         )
         sides = self.sides @ flat
         for start in range(0, len(self.names), _BLOCK):
-            first = self.first[start : start + _BLOCK] @ flat
-            second = (sides[self.second[start : start + _BLOCK]] - self.is_inside * first).clip(
-                min=0
-            )
+            rows = slice(start, start + _BLOCK)
+            first = self.first[rows] @ flat
+            second = (sides[self.second[rows]] - self.is_inside[rows, None] * first).clip(min=0)
             own, other = (
                 as_shares(side.reshape(-1, *totals.shape[1:]), measures.shape[1])
                 for side in (first, second)
@@ -101,8 +117,9 @@ def compare(analysis: Analysis, against: str, columns: list[str]) -> Contrasts:
         second = names.select(within.rank("dense") - 1).to_series().to_numpy()
         rows = np.flatnonzero(sides.getnnz(1)[second] > members.getnnz(1))
         _require_rows(len(rows), against)
-        kept = names[rows].drop("group")
-        return Contrasts(shares, against, kept, members[rows], sides, second[rows], True)
+        is_inside = np.ones(len(names), dtype=bool)
+        found = Contrasts(shares, against, names.drop("group"), members, sides, second, is_inside)
+        return found.take(rows)
     for column in groups:
         is_named = pl.Series(label_keys(names[column])) == label_keys([against])[0]
         if is_named.any():
@@ -128,8 +145,69 @@ def after_against_before(analysis: Analysis, against: str, start: pl.Series) -> 
     return _pairs(shares, against, pairs, table.groups)
 
 
+def over_time(shares: Shares) -> Contrasts:
+    """Within each group, three `kind`s of row. `since` is the period before a row's own.
+
+    A period is set against the `previous` one and against all `others`, and the `later` half of
+    the periods against the earlier.
+    """
+    names, members = shares.grouping.names, shares.grouping.members
+    groups = [*(column for column in shares.grouping.columns if column != "period"), "all"]
+    place, count = pl.int_range(pl.len()).over(groups), pl.len().over(groups)
+    names = names.with_columns(
+        pl.col("group").cast(pl.Int64),
+        place=place,
+        count=count,
+        series=pl.struct(groups).rank("dense").cast(pl.Int64) - 1,
+        since=pl.col("period").shift().over(groups),
+    )
+    series, is_later = names["series"].to_numpy(), (names["place"] >= names["count"] // 2)
+    wholes, halves = (
+        sparse.csr_matrix((np.ones(len(names)), (owner, np.arange(len(names))))) @ members
+        for owner in (series, 2 * series + is_later.to_numpy())
+    )
+    sides = sparse.vstack([members, wholes, halves], "csr")
+    whole = len(names) + pl.col("series")
+    earlier = len(names) + wholes.shape[0] + 2 * pl.col("series")
+    kinds = {
+        "previous": (pl.col("place") > 0, pl.col("group"), pl.col("group") - 1),
+        "others": (pl.col("count") > 2, pl.col("group"), whole),
+        "later": (
+            (pl.col("count") > 3) & (pl.col("place") == pl.col("count") // 2),
+            earlier + 1,
+            earlier,
+        ),
+    }
+    rows = pl.concat(
+        names.filter(applies).select(
+            *groups, "period", "since", kind=pl.lit(kind), first=first, second=second
+        )
+        for kind, (applies, first, second) in kinds.items()
+    )
+    first, second = (rows[name].to_numpy() for name in ("first", "second"))
+    is_inside = (rows["kind"] == "others").to_numpy()
+    kept = rows.drop("first", "second")
+    return Contrasts(shares, "other periods", kept, sides[first], sides, second, is_inside)
+
+
+def rough(shares: Shares) -> Shares:
+    """With fewer draws, for a summary that nobody asked for: bounds move by about a point."""
+    shares.posterior.totals  # noqa: B018  (or the copy would work it out again)
+    posterior = copy(shares.posterior)
+    posterior.draw_count = min(posterior.draw_count, _ROUGH_DRAWS)
+    return replace(shares, posterior=posterior)
+
+
+def cell_count(analysis: Analysis, columns: list[str]) -> int:
+    return analysis.table.posts.select(columns).n_unique() if columns else 1
+
+
+def can_compare(analysis: Analysis, columns: list[str]) -> bool:
+    return 1 < cell_count(analysis, columns) <= MAX_COMPARED // len(analysis.pipeline.classes)
+
+
 def _shares(analysis: Analysis, columns: list[str]) -> Shares:
-    cells = analysis.table.posts.select(columns).n_unique() if columns else 1
+    cells = cell_count(analysis, columns)
     if cells > (most := MAX_COMPARED // len(analysis.pipeline.classes)):
         raise SqdlError(
             f"A contrast takes at most {most:,} groups and periods, and there are {cells:,}. "
@@ -142,7 +220,8 @@ def _pairs(shares: Shares, against: str, pairs: pl.DataFrame, columns: list[str]
     pairs, members = pairs.drop_nulls("other"), shares.grouping.members
     _require_rows(len(pairs), against)
     first, names = members[pairs["group"].to_numpy()], pairs.select(*columns, "all")
-    return Contrasts(shares, against, names, first, members, pairs["other"].to_numpy())
+    is_inside = np.zeros(len(pairs), dtype=bool)
+    return Contrasts(shares, against, names, first, members, pairs["other"].to_numpy(), is_inside)
 
 
 def _require_rows(count: int, against: str) -> None:

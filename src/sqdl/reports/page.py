@@ -6,7 +6,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, Template
 from markupsafe import Markup
 
-from sqdl.reports.tables import Table
+from sqdl.reports.tables import Table, percent, points
 
 
 @dataclass
@@ -15,16 +15,16 @@ class Section:
     text: str = ""
     legend: dict[str, str] = field(default_factory=dict)  # colour by class
     figures: list[tuple[str, Markup]] = field(default_factory=list)
-    lists: list[tuple[str, list[str]]] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
 
 
 def render(title: str, notes: list[str], sections: list[Section]) -> str:
-    return _template().render(title=title, notes=notes, sections=sections)
+    return template("page.html").render(title=title, notes=notes, sections=sections)
 
 
 @cache
-def _template() -> Template:
+def template(name: str) -> Template:
     loader = PackageLoader("sqdl.reports")
     environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    return environment.get_template("page.html")
+    environment.filters |= {"percent": percent, "points": points}
+    return environment.get_template(name)

@@ -8,17 +8,15 @@ from typing import Any
 import matplotlib
 import numpy as np
 from markupsafe import Markup
-from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from sqdl.errors import printable
+from sqdl.reports.colours import BLUE, FAINT, INK
 
-INK, FAINT, BLUE, RED = "#1f2933", "#8a94a0", "#2471b5", "#d1495b"
 _WIDTH = 3.6  # inches
 _ROW = 0.2
-_SENTIMENT_COLOURS = {"neg": RED, "neu": FAINT, "nei": FAINT, "pos": BLUE}
 _STYLE: Any = {
     "svg.fonttype": "none",  # the browser's fonts know more scripts than matplotlib's
     "text.parse_math": False,
@@ -32,18 +30,6 @@ _STYLE: Any = {
     "axes.axisbelow": True,
 }
 styled = matplotlib.rc_context(_STYLE)
-
-
-def class_colours(classes: Sequence[str]) -> list[str]:
-    named = [_SENTIMENT_COLOURS.get(name.lower()[:3]) for name in classes]
-    if len(set(named) - {None}) == len(classes):
-        return [str(colour) for colour in named]
-    if all(name.lstrip("+-").isdigit() for name in classes):
-        scale = matplotlib.colors.LinearSegmentedColormap.from_list(
-            "", ["#9b1c31", "#e8925c", FAINT, "#5fb0d6", "#174f85"]
-        )
-        return [matplotlib.colors.to_hex(scale(at)) for at in np.linspace(0, 1, len(classes))]
-    return [matplotlib.colors.to_hex(f"C{index}") for index in range(len(classes))]
 
 
 def _axes(height: float, left: float = 0.55, bottom: float = 0.42, top: float = 0.08) -> Axes:
@@ -70,64 +56,15 @@ def _percent_scale(axis: Any) -> None:
     axis.set_ticks([0, 0.5, 1], ["0%", "50%", "100%"])
 
 
-def _named_rows(names: Sequence[str], length: int = 20, top: float = 0.08) -> Axes:
-    names = [_short(name, length) for name in names]
-    axes = _axes(0.5 + top + _ROW * len(names), left=0.15 + 0.072 * max(map(len, names)), top=top)
+def _named_rows(names: Sequence[str]) -> Axes:
+    names = [_short(name, 28) for name in names]
+    axes = _axes(0.58 + _ROW * len(names), left=0.15 + 0.072 * max(map(len, names)))
     # Plain text is several times faster to make than a tick.
     for row, name in enumerate(names):
         axes.text(-0.03, row, name, ha="right", va="center", transform=axes.get_yaxis_transform())
     axes.set(ylim=(len(names) - 0.4, -0.6), yticks=[])
     axes.grid(axis="x")
     return axes
-
-
-@styled
-def intervals(names: Sequence[str], values: Any, colour: str) -> Markup:
-    shares, low, high = values
-    axes, rows = _named_rows(names, top=0.25), np.arange(len(names))
-    axes.hlines(rows, low, high, color=colour, alpha=0.4, linewidth=6)
-    axes.plot(shares, rows, "o", color=colour, markersize=5, clip_on=False)
-    axes.set_xlim(0, 1)
-    _percent_scale(axes.xaxis)
-    axes.tick_params(labeltop=len(names) > 25)
-    return _svg(axes)
-
-
-@styled
-def trend(periods: Any, values: Any, colours: list[str], span: Any) -> Markup:
-    """Each of the values is [periods, classes], with NaN where the group has no post."""
-    shares, low, high = values
-    axes = _axes(1.9, left=0.5)
-    for column, colour in enumerate(colours):
-        axes.fill_between(
-            periods, low[:, column], high[:, column], color=colour, alpha=0.16, linewidth=0
-        )
-        axes.plot(
-            periods,
-            shares[:, column],
-            ".-",
-            color=colour,
-            markersize=5 if len(periods) < 40 else 2,
-            clip_on=False,
-        )
-    # A band needs two periods in a row.
-    known = np.pad(~np.isnan(shares[:, 0]), 1)
-    alone = known[1:-1] & ~known[:-2] & ~known[2:]
-    for column, colour in enumerate(colours if alone.any() else []):
-        axes.vlines(
-            periods[alone],
-            low[alone, column],
-            high[alone, column],
-            color=colour,
-            alpha=0.25,
-            linewidth=5,
-        )
-    locator = dates.AutoDateLocator(minticks=2, maxticks=7)
-    axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
-    axes.set(ylim=(0, 1), xlim=span)
-    _percent_scale(axes.yaxis)
-    axes.grid(axis="y")
-    return _svg(axes)
 
 
 @styled
@@ -193,7 +130,7 @@ def confusion(counts: Any, classes: Sequence[str]) -> Markup:
 
 @styled
 def bars(names: Sequence[str], values: Any, xlabel: str, spread: Any = None) -> Markup:
-    axes = _named_rows(names, length=28)
+    axes = _named_rows(names)
     axes.barh(np.arange(len(names)), values, xerr=spread, color=BLUE, height=0.65, ecolor=INK)
     axes.set_xlabel(xlabel)
     axes.xaxis.set_major_locator(MaxNLocator(3))

@@ -1,120 +1,184 @@
-"""The analyst's report: shares by group, trends, and what is and is not certain."""
+"""The report that an analyst forwards: findings, groups, trends, reasons and typical posts."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
-from sqdl.analysis.shares import Analysis
-from sqdl.reports import plots, tables
-from sqdl.reports.page import Section, render
+from sqdl.analysis.contrasts import can_compare, compare, rough
+from sqdl.analysis.findings import has_net
+from sqdl.analysis.reasons import Explainer, Reason
+from sqdl.analysis.shares import Analysis, Shares
+from sqdl.analysis.topics import Topics
+from sqdl.analysis.typical import typical_posts
+from sqdl.reports import tables
+from sqdl.reports.colours import INK, class_colours
+from sqdl.reports.opening import Opening, group_name, period_name, share_of, theme_kinds
+from sqdl.reports.page import template
+from sqdl.reports.trends import Trend, Trends
 
-_MAX_PLOTTED = 150  # groups, the largest first
-_MAX_ROWS = 5_000
-_MAX_POST_SHOWN = 400
+_MOST_GROUPS = 150  # the largest
+_MOST_ROWS = 2_000
+_MOST_LINES = 3  # in a trend of classes that have no order
+_MOST_CLASSES = 9  # with typical posts
+_PERIODS_EXPLAINED = 31
+_TOKENS = 1_000_000  # read for the groups' reasons, and again for the periods'
 
 
-def shares_report(analysis: Analysis) -> str:
-    classes, groups = analysis.pipeline.classes, analysis.table.groups
-    finest, by_group = analysis.by(analysis.table.keys).table(), analysis.by(groups).table()
-    legend = dict(zip(classes, plots.class_colours(classes), strict=True))
+@dataclass
+class Row:
+    """A group or a period. `value`, `low` and `high` are of the measure that ranks them."""
+
+    index: int
+    name: str
+    posts: int
+    shares: list[float]
+    value: float
+    low: float
+    high: float
+    is_flagged: bool
+    difference: str = ""  # against the rest, where that is clear
+    reasons: list[Reason] = field(default_factory=list)
+    themes: dict[str, list[Reason]] = field(default_factory=dict)
+    trend: Trend | None = None
+
+    @property
+    def is_explained(self) -> bool:
+        return bool(self.reasons or self.themes)
+
+
+def shares_report(analysis: Analysis, opening: Opening, topics: Topics | None) -> str:
+    table, classes, is_net = analysis.table, analysis.pipeline.classes, has_net(analysis)
+    colours = class_colours(classes, analysis.pipeline.ordered)
+    commonest = np.argsort(-opening.overall.shares[: len(classes)], kind="stable").tolist()
+    column = len(classes) if is_net else commonest[0]
+    kinds = theme_kinds(analysis, opening.overall.shares)
+
+    by_group = analysis.by(table.groups)
+    names = by_group.grouping.names
+    groups = _rows(by_group, column, _MOST_GROUPS)
+    groups.sort(key=lambda row: -np.nan_to_num(row.value, nan=-2))
+    _explain(by_group, groups, column, kinds, topics)
+    for finding in (sentence.finding for sentence in opening.findings):
+        for row in groups if finding.period is None and finding.column == column else []:
+            if names.select(table.groups).row(row.index) == finding.group:
+                row.reasons = finding.reasons  # another sample of posts could rank them otherwise
+    page: dict[str, Any] = {"periods": [], "grouped_by": _grouped_by(table.groups)}
+    if "period" in table.keys and table.posts["period"].n_unique() > 1:
+        lines = {column: INK} if is_net else {at: colours[at] for at in commonest[:_MOST_LINES]}
+        by_period = analysis.by(["period"])
+        page["overall"] = overall = Trends(by_period, lines, is_net)
+        page["trend"] = overall.of(np.arange(len(by_period.grouping.names)))
+        page["lines"] = {} if is_net else {classes[at]: colour for at, colour in lines.items()}
+        page["periods"] = sorted(
+            _rows(by_period, column, _PERIODS_EXPLAINED), key=lambda row: row.index
+        )
+        page["period_count"] = len(by_period.grouping.names)
+        _explain(by_period, page["periods"], column, {}, topics)
+        if len(groups) > 1:
+            page["each"] = each = Trends(analysis.by(table.keys), lines, is_net)
+            wanted = names.select(table.groups)[[row.index for row in groups]]
+            for row, trend in zip(groups, each.by_group(wanted), strict=True):
+                row.trend = trend
+    typical = typical_posts(by_group)
+    return template("shares.html").render(
+        opening=opening,
+        subtitle=_subtitle(analysis, len(names)),
+        level=tables.percent(analysis.level),
+        is_net=is_net,
+        measure="net sentiment" if is_net else f"the share of “{classes[column]}”",
+        legend=dict(zip(classes, colours, strict=True)),
+        groups=groups,
+        group_count=len(names),
+        typical=[
+            (classes[at], [(text, _source_of(analysis, post)) for post, text in typical[at]])
+            for at in sorted(commonest[:_MOST_CLASSES])
+            if typical[at]
+        ],
+        checks_words=analysis.pipeline.error_model.flags_ is not None,
+        tables=_tables(analysis),
+        notes=analysis.notes,
+        share_of=share_of,
+        **page,
+    )
+
+
+def _rows(shares: Shares, column: int, most: int) -> list[Row]:
+    """The largest groups."""
+    grouping, classes = shares.grouping, len(shares.analysis.pipeline.classes)
+    flagged = shares.table()["flagged"].gather_every(classes)
+    rows = []
+    for at in np.argsort(-grouping.sizes, kind="stable")[:most].tolist():
+        values = grouping.names.row(at, named=True)
+        if "period" in values:
+            name = period_name(values["period"], grouping.names["period"])
+        else:
+            name = group_name(tuple(values[key] for key in grouping.columns)) or "All posts"
+        parts = np.nan_to_num(shares.estimate.shares[at, :classes]).tolist()
+        value, low, high = (float(each[at, column]) for each in shares.estimate)
+        rows.append(Row(at, name, int(grouping.sizes[at]), parts, value, low, high, flagged[at]))
+    return rows
+
+
+def _explain(
+    shares: Shares,
+    rows: list[Row],
+    column: int,
+    kinds: dict[str, np.ndarray],
+    topics: Topics | None,
+) -> None:
+    """Give each row its reasons against the rest, and the themes of its `kinds` of post."""
+    members, columns = shares.grouping.members, shares.grouping.columns
+    everything = sparse.csr_matrix(np.ones((1, members.shape[1])))
+    sides = sparse.vstack([members[[row.index for row in rows]], everything], "csr")
+    explainer = Explainer(shares, sides, topics, _TOKENS)
+    for row in rows:
+        found = {name: explainer.themes(members[row.index].indices, kinds[name]) for name in kinds}
+        row.themes = {name: themes for name, themes in found.items() if themes}
+    if not can_compare(shares.analysis, columns):
+        return
+    contrasts = replace(compare(shares.analysis, "rest", columns), shares=rough(shares))
+    by_group = {row.index: row for row in rows}
+    compared = contrasts.names.join(
+        shares.grouping.names, on=[*columns, "all"], maintain_order="left"
+    )
+    for at, group in enumerate(compared["group"]):
+        if group in by_group:
+            [by_group[group].reasons] = explainer.behind(contrasts, at, [column])
+            if contrasts.is_clear[at, column]:
+                size = {name: values[at, column] for name, values in contrasts.summary.items()}
+                by_group[group].difference = tables.with_interval(size)
+
+
+def _grouped_by(groups: list[str]) -> str:
+    return " and ".join(column.removeprefix("by:") for column in groups)
+
+
+def _subtitle(analysis: Analysis, groups: int) -> str:
+    posts = analysis.table.posts
+    parts = [f"{len(posts):,} post{'s' * (len(posts) > 1)}", *[f"{groups:,} groups"] * (groups > 1)]
+    if "period" in posts.columns:
+        times = pl.Series([posts["time"].min(), posts["time"].max()])
+        span = " to ".join(dict.fromkeys(f"{time.day} {time:%b %Y}" for time in times))
+        parts.append(f"{span} ({getattr(posts['period'].dtype, 'time_zone', None) or 'UTC'} time)")
+    return " · ".join(parts)
+
+
+def _source_of(analysis: Analysis, post: int) -> str:
+    columns = [column for column in analysis.table.groups if column != "topic"]
+    return group_name(tuple(analysis.table.posts[column][post] for column in columns))
+
+
+def _tables(analysis: Analysis) -> list[tables.Table]:
+    cuts = {"Shares": analysis.table.groups}
+    if "period" in analysis.table.keys:
+        cuts["Shares by period"] = analysis.table.keys
     interval = f"{tables.percent(analysis.level)} interval"
-    sections = [_by_group(by_group, groups, legend, interval)]
-    if "period" in finest.columns:
-        sections.append(_trends(finest, by_group, groups, legend, interval))
-    if analysis.pipeline.error_model.flags_:
-        sections.append(_flags(finest))
-    sections.append(_typical(analysis))
-    return render("Sentiment shares", analysis.notes, sections)
-
-
-def _name(columns: list[str]) -> pl.Expr:
-    parts = [pl.col(column).replace("", tables.EMPTY_GROUP) for column in columns]
-    return (pl.concat_str(parts, separator=", ") if parts else pl.lit("all posts")).alias("name")
-
-
-def _largest(by_group: pl.DataFrame, classes: int) -> tuple[pl.DataFrame, str]:
-    shown = by_group.sort("n", descending=True, maintain_order=True).head(_MAX_PLOTTED * classes)
-    return shown, f" The {_MAX_PLOTTED} largest groups are drawn." * (len(shown) < len(by_group))
-
-
-def _by_group(
-    by_group: pl.DataFrame, groups: list[str], legend: dict[str, str], interval: str
-) -> Section:
-    shown, cut = _largest(by_group, len(legend))
-    figures = []
-    for name, colour in legend.items():
-        rows = shown.filter(pl.col("class") == name).sort(
-            "share", descending=True, maintain_order=True
+    return [
+        tables.shares_table(
+            analysis.by(columns).table(net=True), f"{title} ({interval})", _MOST_ROWS
         )
-        rows = rows.with_columns(
-            pl.when("flagged")
-            .then(pl.lit(f"{tables.FLAG} "))
-            .otherwise(pl.lit(""))
-            .add(_name(groups))
-            .alias("name")
-        )
-        values = rows.select("share", "low", "high").to_numpy().T
-        figures.append((name, plots.intervals(rows["name"].to_list(), values, colour)))
-    title = (
-        f"By {' and '.join(column.removeprefix('by:') for column in groups)}"
-        if groups
-        else "All posts"
-    )
-    text = f"A dot is the estimated share of the posts, and a bar its {interval}.{cut}"
-    text += f" {tables.FLAG} marks a flagged group." * shown["flagged"].any()
-    table = tables.shares_table(by_group, f"Shares ({interval})", _MAX_ROWS)
-    return Section(title, text, figures=figures, tables=[table])
-
-
-def _trends(
-    finest: pl.DataFrame,
-    by_group: pl.DataFrame,
-    groups: list[str],
-    legend: dict[str, str],
-    interval: str,
-) -> Section:
-    shown, cut = _largest(by_group, len(legend))
-    local = finest.with_columns(pl.col("period").dt.replace_time_zone(None), _name(groups))
-    periods = local["period"].unique().sort().to_numpy()
-    margin = np.diff(periods).min() / 3 if len(periods) > 1 else np.timedelta64(1, "D")
-    span = (periods[0] - margin, periods[-1] + margin)
-    figures = []
-    plotted = local.join(shown, on=groups, how="semi", maintain_order="left") if groups else local
-    for _, series in plotted.group_by(groups or "name", maintain_order=True):
-        values = np.full((3, len(periods), len(legend)), np.nan)
-        places = np.searchsorted(periods, series["period"].to_numpy()[:: len(legend)])
-        values[:, places] = (
-            series.select("share", "low", "high").to_numpy().T.reshape(3, -1, len(legend))
-        )
-        caption = f"{series['name'][0][:60]} ({series['n'].sum() // len(legend):,} posts)"
-        figures.append((caption, plots.trend(periods, values, list(legend.values()), span)))
-    zone = getattr(finest["period"].dtype, "time_zone", None)
-    text = f"A band is the {interval}. Periods are in {zone} time; a gap has no posts.{cut}"
-    table = tables.shares_table(finest, f"Shares by period ({interval})", _MAX_ROWS)
-    return Section("Over time", text, legend, figures, tables=[table])
-
-
-def _flags(finest: pl.DataFrame) -> Section:
-    flagged = finest.filter("flagged")
-    if flagged.is_empty():
-        return Section("Flagged groups", "None: all are in words like those of the training data.")
-    text = "Their words are unlike the training data's, so the model may misjudge them."
-    return Section(
-        "Flagged groups", text, tables=[tables.shares_table(flagged, "Flagged", _MAX_ROWS)]
-    )
-
-
-def _typical(analysis: Analysis) -> Section:
-    sureness, best = analysis.table.scored.evidence.probabilities.max(1)
-    posts = analysis.table.posts.select(
-        pl.col("text"),
-        pl.Series("class", analysis.pipeline.classes).gather(best.numpy()),
-        sureness=pl.Series(sureness.numpy()),
-        hash=pl.Series(analysis.table.scored.texts),
-    )
-    posts = posts.unique("hash").sort("sureness", "hash", descending=True)
-    posts = posts.group_by("class").head(5).with_columns(pl.col("text").str.head(_MAX_POST_SHOWN))
-    lists = [
-        (name, posts.filter(pl.col("class") == name)["text"].to_list() or ["None."])
-        for name in analysis.pipeline.classes
+        for title, columns in cuts.items()
     ]
-    return Section("Typical posts", "The posts that the model is surest of.", lists=lists)

@@ -29,8 +29,8 @@ def percent(share: float) -> str:
     return f"{share:.0%}"
 
 
-def points(difference: float) -> str:
-    return f"{round(100 * difference):+d}"
+def points(share: float) -> str:
+    return f"{round(100 * share):+d}".replace("+0", "0")
 
 
 def with_interval(row: dict[str, Any]) -> str:
@@ -47,18 +47,19 @@ def contrasts_table(contrasts: pl.DataFrame, level: float, limit: int) -> Table:
     keys = contrasts.columns[: contrasts.columns.index("against")]
     classes = contrasts["class"].unique(maintain_order=True).to_list()
     shown = times_as_text(contrasts).head(limit * len(classes))
-    rows = [
-        [
-            *(group[key][0] or EMPTY_GROUP for key in keys),
-            *("* " * row["clear"] + with_interval(row) for row in group.iter_rows(named=True)),
-        ]
-        for group in shown.iter_slices(len(classes))
-    ]
+    rows, reasons = [], []
+    for group in shown.iter_slices(len(classes)):
+        names, parts = [group[key][0] or EMPTY_GROUP for key in keys], group.rows(named=True)
+        rows.append([*names, *("* " * part["clear"] + with_interval(part) for part in parts)])
+        main = max(parts, key=lambda p: (p["class"] == "net", p["clear"], p["difference"] or 0))
+        if main["reasons"]:
+            name = ", ".join([*names, *[main["class"]] * (main["class"] != "net")])
+            reasons.append(f"{'*' if main['clear'] else ' '} {name or 'after'}: {main['reasons']}")
     title = f"Differences against {contrasts['against'][0]}, in points ({percent(level)} interval)"
     notes = ["* The interval does not include 0.", *_cut_note(shown, contrasts, len(classes))]
-    return Table(
-        title, [*(key.removeprefix("by:") for key in keys), *classes], rows, len(keys), notes
-    )
+    notes += ["\nReasons, or without * only what sets the posts apart:", *reasons] * bool(reasons)
+    header = [*(key.removeprefix("by:") for key in keys), *classes]
+    return Table(title, header, rows, len(keys), notes)
 
 
 def _cut_note(shown: pl.DataFrame, whole: pl.DataFrame, classes: int) -> list[str]:

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from typing import TYPE_CHECKING
 
 import rich.table
 from rich import box
@@ -11,6 +12,9 @@ from rich.text import Text
 from sqdl.errors import printable
 from sqdl.evaluation.results import Results
 from sqdl.reports import tables
+
+if TYPE_CHECKING:
+    from sqdl.reports.opening import Opening
 
 _MAX_CELL = 70
 _TEST_ROWS = 13
@@ -50,13 +54,24 @@ def show(table: tables.Table) -> None:
         )
     for row in table.rows:
         grid.add_row(*map(text, row))
-    console = Console(width=None if sys.stdout.isatty() else 1000)
-    console.print(
+    _console().print(
         Text(f"\n{printable(table.title)}", style="bold"),
         grid,
         *(Text(printable(note)) for note in table.notes),
         sep="\n",
     )
+
+
+def show_opening(opening: "Opening") -> None:
+    numbered = [f"{rank}. {finding}" for rank, finding in enumerate(opening.findings, 1)]
+    lines = [opening.picture, *numbered, *opening.background, opening.trust]
+    _console().print(
+        Text("\nFindings", style="bold"), *(Text(printable(line)) for line in lines), sep="\n"
+    )
+
+
+def _console() -> Console:
+    return Console(width=None if sys.stdout.isatty() else 1000)
 
 
 def show_results(results: Results) -> None:

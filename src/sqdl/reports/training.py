@@ -7,6 +7,7 @@ from sklearn.metrics import confusion_matrix
 from sqdl.evaluation import measures
 from sqdl.evaluation.results import BASELINE, Results
 from sqdl.reports import plots, tables
+from sqdl.reports.colours import class_colours
 from sqdl.reports.page import Section, render
 
 _MAX_POINTS = 300
@@ -17,7 +18,7 @@ _RANKED = 25
 def training_report(
     results: Results, name: str, notes: list[str], title: str = "Training run"
 ) -> str:
-    colours = plots.class_colours(results.classes)
+    colours = class_colours(results.classes)
     captions = {"group": "Each test group", "app": "Samples with shifted shares"}
     scatters = [
         (

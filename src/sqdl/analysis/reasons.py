@@ -1,0 +1,252 @@
+"""Why two sets of posts differ: the few phrases that carry the difference, with examples."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from sqdl.analysis.contrasts import Contrasts
+from sqdl.analysis.phrases import FEWEST_POSTS, Phrases, readable
+from sqdl.analysis.shares import Shares
+from sqdl.analysis.topics import Topics
+from sqdl.text.tokens import offsets_of, ranges
+
+MOST_ROWS = 2_000
+TOKENS = 2_000_000  # read for one table of contrasts
+_PHRASES, _CANDIDATES, _EXAMPLES = 3, 25, 2
+_LEAST_EVIDENCE = 5.0  # Dunning's G
+_INDIRECT = 0.5  # the worth of a phrase that is rarer here, or that pulls the other way
+_SAME_POSTS = 0.5
+_RAREST, _COMMON = 0.01, 0.1  # of a side's posts
+_MOST_NAMES = 300
+_LONGEST_TEXT, _QUOTED, _EXAMPLE = 3_000, 80, 280  # characters
+
+
+@dataclass
+class Reason:
+    phrase: str
+    is_flood: bool
+    rates: tuple[float, float]  # the share of each side's posts that have it
+    is_rarer: bool
+    share: float | None  # of a clear difference, less what earlier reasons have; may be negative
+    examples: list[str]
+
+    def __str__(self) -> str:
+        name = f"flood of copies “{self.phrase}”" if self.is_flood else self.phrase
+        name += " (fewer)" * self.is_rarer
+        return f"despite {name}" if self.share is not None and self.share < 0 else name
+
+
+class _Side(NamedTuple):
+    """Sums over some posts. Columns are the weight in each class, and last the number of posts."""
+
+    of_phrases: np.ndarray
+    total: np.ndarray
+    squares: float  # of the weights
+
+    def without(self, part: "_Side") -> "_Side":
+        of_phrases, total = self.of_phrases - part.of_phrases, self.total - part.total
+        return _Side(of_phrases.clip(min=0), total.clip(min=0), self.squares - part.squares)
+
+    def rates(self, phrases: np.ndarray) -> np.ndarray:
+        return self.of_phrases[phrases, :-1] / max(self.total[:-1].sum(), 1e-30)
+
+    @property
+    def size(self) -> float:
+        """As many posts of equal weight would say as much."""
+        return float(self.total[:-1].sum() ** 2 / max(self.squares, 1e-30))
+
+
+class Explainer:
+    """Reads a random sample of about `tokens` tokens, spread evenly over the rows of `sides`."""
+
+    def __init__(
+        self, shares: Shares, sides: sparse.csr_matrix, topics: Topics | None, tokens: int
+    ):
+        grouping, table = shares.grouping, shares.analysis.table
+        length = max(float(table.scored.lengths[::7].mean(dtype=float)), 10)
+        sizes = np.bincount(grouping.cell_of_post)
+        chances = _chances(sides, sizes, tokens / length)
+        is_drawn = np.random.default_rng(0).random(len(table.posts), np.float32)
+        posts = np.flatnonzero(is_drawn < chances.astype(np.float32)[grouping.cell_of_post])
+        posts = posts[np.argsort(grouping.cell_of_post[posts], kind="stable")]
+        self._cell = cell = grouping.cell_of_post[posts]
+        self._counts = np.bincount(cell, minlength=len(sizes))
+        self._starts = offsets_of(self._counts)
+        self._weights = sizes[cell] / self._counts[cell]
+        if "weight" in table.posts.columns:
+            self._weights *= table.posts["weight"].to_numpy()[posts]
+        self._probabilities = post_probabilities(shares, posts)
+        self._mass = np.column_stack([self._probabilities * self._weights[:, None], posts >= 0])
+        drawn = table.posts.select("text", *table.groups)[posts]
+        names = [
+            name
+            for column in table.groups
+            for name in drawn[column].unique(maintain_order=True).head(_MOST_NAMES)
+            if column != "topic"
+        ]
+        self._texts = drawn["text"].str.head(_LONGEST_TEXT)
+        self._phrases = Phrases(self._texts, cell, names, topics)
+        self._whole = lru_cache(maxsize=8)(lambda cells: self._side(np.frombuffer(cells, np.int32)))
+
+    def behind(self, contrasts: Contrasts, row: int, columns: list[int]) -> list[list[Reason]]:
+        """The reasons for one row's difference in each of some measures."""
+        cells = contrasts.cells(row)
+        first = self._side(cells[0])
+        second = self._whole(contrasts.sides[contrasts.second[row]].indices.astype("i4").tobytes())
+        if contrasts.is_inside[row]:
+            second = second.without(first)
+        is_used = first.of_phrases[:, -1] >= FEWEST_POSTS
+        is_missed = second.of_phrases[:, -1] >= FEWEST_POSTS * max(
+            1, second.size / max(first.size, 1)
+        )
+        phrases = np.flatnonzero(is_used | is_missed)
+        rates = first.rates(phrases), second.rates(phrases)
+        evidence = _evidence(*rates, first.size, second.size)
+        used = [each.sum(1) for each in rates]
+        is_telling = (np.maximum(*used) >= _RAREST) & ~_is_background(*used)
+        pull = _pull(*rates) * is_telling[:, None]
+        scale = np.zeros(len(self._counts))
+        for side, own, sign in zip((first, second), cells, (1, -1), strict=True):
+            scale[own] = sign / max(side.total[:-1].sum(), 1e-30)
+        measures, found = [*contrasts.shares.analysis.measures.values()], []
+        for column in columns:
+            measure, is_clear = measures[column], contrasts.is_clear[row, column]
+            difference = contrasts.summary["difference"][row, column] if is_clear else 0
+            score, is_rarer = pull @ measure, pull @ np.abs(measure) < 0
+            worth = np.where(is_rarer, _INDIRECT, 1) * np.where(
+                score * difference < 0, _INDIRECT, 1
+            )
+            worth *= evidence @ measure * np.sign(score) >= _LEAST_EVIDENCE
+            # What a group lacks is worth saying only where it explains something.
+            best = _best(np.abs(score) * worth * (~is_rarer | (score * difference > 0)))
+            found.append(self._merged(phrases[best], is_rarer[best], scale, measure, difference))
+        return found
+
+    def themes(self, cells: np.ndarray, kind: np.ndarray) -> list[Reason]:
+        """What the cells' posts of some classes, where `kind` is 1, say more than other posts."""
+        own = self._side(cells)
+        everything = self._whole(np.arange(len(self._counts), dtype="i4").tobytes())
+        phrases = np.flatnonzero(own.of_phrases[:, -1] >= FEWEST_POSTS)
+        rates, sizes = [], []
+        for side, classes in [(own, kind), (everything, 1 - kind)]:
+            total = max(side.total[:-1] @ classes, 1e-30)
+            rates.append(side.of_phrases[phrases, :-1] @ classes / total)
+            sizes.append(side.size * total / max(side.total[:-1].sum(), 1e-30))
+        is_real = (_evidence(*rates, *sizes) >= _LEAST_EVIDENCE) & ~_is_background(*rates)
+        # A subject that is common here but mostly in other classes is no theme of these.
+        usual = own.total[:-1] @ kind / max(own.total[:-1].sum(), 1e-30)
+        mass = own.of_phrases[phrases, :-1]
+        is_typical = mass @ kind >= min(0.5, 1.5 * usual) * mass.sum(1)
+        best = _best(_pull(*rates) * is_real * is_typical * (rates[0] >= _RAREST))
+        scale = np.zeros(len(self._counts))
+        scale[cells] = 1 / max(own.total[:-1].sum(), 1e-30)
+        return self._merged(phrases[best], np.zeros(len(best), bool), scale, kind, 0)
+
+    def _side(self, cells: np.ndarray) -> _Side:
+        posts = ranges(self._starts[cells], self._counts[cells])
+        mass, weights = self._mass[posts], self._weights[posts]
+        return _Side(self._phrases.matrix[posts].T @ mass, mass.sum(0), weights @ weights)
+
+    def _merged(
+        self,
+        phrases: np.ndarray,
+        are_rarer: np.ndarray,
+        scale: np.ndarray,
+        measure: np.ndarray,
+        difference: float,
+    ) -> list[Reason]:
+        """The first phrases that each mean other posts. A cell's `scale` has its side's sign."""
+        reasons: list[Reason] = []
+        taken, said = np.zeros(len(self._cell), bool), set[int]()
+        for phrase, is_rarer in zip(phrases.tolist(), are_rarer.tolist(), strict=True):
+            posts = self._phrases.posts(phrase)
+            weights = self._weights[posts] * scale[self._cell[posts]]
+            own = np.flatnonzero(weights < 0 if is_rarer else weights > 0)
+            if len(own) < FEWEST_POSTS or taken[posts[own]].mean() >= _SAME_POSTS:
+                continue
+            if is_flood := bool(self._phrases.is_flood[phrase]):
+                examples = posts[own[:1]]
+                text = readable(self._texts[int(examples[0])], _QUOTED).replace(";", ",")
+            else:
+                text, subjects, examples = self._phrases.wording(phrase, own)
+                if subjects & said:
+                    continue
+                said |= subjects
+            parts = weights * (self._probabilities[posts] @ measure)
+            share = float(parts[~taken[posts]].sum() / difference) if difference else None
+            tone = (self._probabilities[examples] @ measure) * np.sign(parts[own].sum())
+            examples = examples[np.argsort(-tone, kind="stable")[:_EXAMPLES]]
+            quoted = [readable(self._texts[post], _EXAMPLE) for post in examples.tolist()]
+            rates = float(weights.clip(min=0).sum()), abs(float(weights.clip(max=0).sum()))
+            reasons.append(Reason(text, is_flood, rates, is_rarer, share, quoted))
+            taken[posts] = True
+            if len(reasons) == _PHRASES:
+                break
+        return sorted(reasons, key=lambda reason: -(reason.share or 0))
+
+
+def reasons_column(contrasts: Contrasts, topics: Topics | None) -> pl.Series:
+    """For each row of the contrasts' table. Of very many rows, the clear and large come first."""
+    sizes = np.minimum(*contrasts.sums(np.bincount(contrasts.shares.grouping.cell_of_post)))
+    rows = np.lexsort([-sizes, ~contrasts.is_clear.any(1)])
+    rows = rows[sizes[rows] >= FEWEST_POSTS][:MOST_ROWS]
+    texts = np.full_like(contrasts.is_clear, "", dtype=object)
+    if len(rows):
+        explainer = Explainer(contrasts.shares, contrasts.cells_used(rows), topics, TOKENS)
+        for row in rows[np.argsort(contrasts.second[rows], kind="stable")]:
+            found = explainer.behind(contrasts, row, list(range(texts.shape[1])))
+            texts[row] = ["; ".join(map(str, reasons)) for reasons in found]
+    if len(rows) == MOST_ROWS < len(sizes):
+        contrasts.shares.analysis.notes.append(
+            f"Reasons are given for {MOST_ROWS:,} of {len(sizes):,} comparisons, the clear and "
+            "large first. For the others, keep some groups with --where."
+        )
+    return pl.Series("reasons", texts.ravel().tolist(), pl.String)
+
+
+def post_probabilities(shares: Shares, posts: np.ndarray) -> np.ndarray:
+    """Corrected, and settled where there is a label. An irrelevant post is in no class."""
+    posterior, matched = shares.posterior, shares.analysis.labels
+    units = posterior.prior.units.of_post[posts]
+    found = posterior.probabilities[units]
+    if matched and (labels := matched.for_posterior(shares.grouping)[1]) is not None:
+        answer = labels.of_unit[units]
+        found[answer >= 0] = labels.answers[answer[answer >= 0]]
+    return found[:, : posterior.classes]
+
+
+def _chances(sides: sparse.csr_matrix, sizes: np.ndarray, budget: float) -> np.ndarray:
+    """Of being drawn, in each cell: every side gets the largest quota that the budget allows."""
+    entries = sides.tocoo()
+    per_post = np.zeros(len(sizes))
+    np.maximum.at(per_post, entries.col, 1 / (sides @ sizes)[entries.row])
+    quotas = np.geomspace(1, budget, 50)
+    fitting = [quota for quota in quotas if (quota * per_post).clip(max=1) @ sizes <= budget]
+    return (max(fitting, default=1) * per_post).clip(max=1)
+
+
+def _evidence(first: np.ndarray, second: np.ndarray, size: float, other_size: float) -> np.ndarray:
+    """Dunning's G for two rates, with the sign of their difference."""
+    pooled = (size * first + other_size * second) / max(size + other_size, 1e-30) + 1e-30
+    parts = [rate * np.log(rate / pooled + 1e-30) for rate in (first, second)]
+    return 2 * (size * parts[0] + other_size * parts[1]) * np.sign(first - second)
+
+
+def _pull(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The difference of two rates, discounted by how much of them the sides have in common."""
+    return (first - second) * np.abs(first - second) / (first + second + 1e-30)
+
+
+def _is_background(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Like "flight" among airlines: common on both sides, and so no subject of its own."""
+    least = np.minimum(first, second)
+    return (least >= _COMMON) & (np.maximum(first, second) < 2.5 * least)
+
+
+def _best(scores: np.ndarray) -> np.ndarray:
+    kept = np.flatnonzero(scores > 0)
+    return kept[np.argsort(-scores[kept], kind="stable")[:_CANDIDATES]]
