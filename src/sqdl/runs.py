@@ -2,7 +2,7 @@
 
 import json
 import logging
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +15,13 @@ TEST_SHARES = "test_shares.csv"
 REFUSAL = "refused.txt"  # why a sweep's job failed in a folder that an earlier run still owns
 CHECKPOINT = "last.ckpt"
 FORMAT_VERSION = 1
+_REPLACED = [RECORD, METRICS, TEST_SHARES, CHECKPOINT, "config.yaml", "report.html", "ranking.csv"]
+
+log = logging.getLogger(__name__)
+
+
+class FolderTakenError(SqdlError):
+    """The folder belongs to another run or to the user, and must stay as it is."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,7 @@ class RunInfo:
     name: str = "run"
     sweep: str | None = None
     config: dict[str, Any] = field(default_factory=dict)  # flat, with dotted keys
+    typed: list[str] = field(default_factory=list)  # the settings that the user gave
 
 
 @dataclass
@@ -40,18 +48,51 @@ class Record:
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
+        if not is_run(folder):
+            raise SqdlError(f"{folder / RECORD} is damaged or is not sqdl's. Name another folder.")
         content = _read_json(folder / RECORD)
-        if content.get("format", 0) > FORMAT_VERSION:
+        if content["format"] > FORMAT_VERSION:
             raise SqdlError(f"{folder} was written by a newer sqdl. Upgrade sqdl to read it.")
-        return cls(**content)
+        return cls(
+            **{each.name: content[each.name] for each in fields(cls) if each.name in content}
+        )
 
 
 def read_metrics(folder: Path) -> dict[str, float]:
-    return _read_json(folder / METRICS)
+    metrics = _read_json(folder / METRICS)
+    if not all(isinstance(value, int | float) for value in metrics.values()):
+        raise SqdlError(f"{folder / METRICS} holds more than numbers. Train that run again.")
+    return metrics
+
+
+def is_run(folder: Path) -> bool:
+    """Other tools write files named run.json too."""
+    try:
+        content = _read_json(folder / RECORD)
+    except SqdlError:
+        return False
+    kinds = {"name": str, "status": str, "identity": str, "config": dict, "format": int}
+    return all(isinstance(content.get(key), kind) for key, kind in kinds.items())
+
+
+def require_own_folder(folder: Path) -> None:
+    """Before anything is written. A run writes its record first, and other files later."""
+    in_the_way = [name for name in (*_REPLACED, "model") if (folder / name).exists()]
+    if in_the_way and not is_run(folder):
+        raise FolderTakenError(
+            f"{folder} is not the folder of a run, and training would replace its "
+            f"{', '.join(in_the_way)}. Choose a new folder, such as {folder / 'run'}."
+        )
 
 
 def find_runs(folder: Path) -> list[Path]:
-    return sorted(record.parent for record in folder.rglob(RECORD))
+    found = []
+    for record in sorted(folder.rglob(RECORD)):
+        if is_run(record.parent):
+            found.append(record.parent)
+        else:
+            log.warning("Left out %s: it is damaged or is not sqdl's.", record)
+    return found
 
 
 def finished_runs(folders: list[Path]) -> list[Path]:
@@ -65,14 +106,12 @@ def finished_runs(folders: list[Path]) -> list[Path]:
             f"There is no finished run in {', '.join(map(str, folders))}. Train one first."
         )
     if len(finished) < len(found):
-        logging.getLogger(__name__).warning(
-            "Left out %d runs that did not finish.", len(found) - len(finished)
-        )
+        log.warning("Left out %d runs that did not finish.", len(found) - len(finished))
     return finished
 
 
 def _read_json(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_text(encoding="utf-8")))
-    except (OSError, ValueError, TypeError) as error:
+    except (OSError, ValueError, TypeError, RecursionError) as error:
         raise SqdlError(f"{path} is missing or damaged. Remove that run's folder.") from error

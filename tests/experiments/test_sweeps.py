@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -67,8 +68,12 @@ def test_parallel_launchers_give_the_sequential_results(launcher, sweep, tmp_pat
         f"hydra/launcher={launcher}",
         f"hydra.sweep.dir={tmp_path}",
     ]
+    in_slurm_job = os.environ | {"SLURM_NTASKS": "4", "SLURM_JOB_NAME": "sweep"}
     done = subprocess.run(
-        [sys.executable, "-m", "sqdl.train", *arguments], capture_output=True, text=True
+        [sys.executable, "-m", "sqdl.train", *arguments],
+        capture_output=True,
+        text=True,
+        env=in_slurm_job,
     )
     assert "2 finished, 0 skipped, 0 failed." in done.stderr
     expected = {

@@ -1,4 +1,8 @@
 import gzip
+import hashlib
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -59,10 +63,51 @@ def test_a_failed_download_says_what_to_put_where(tmp_path, monkeypatch):
     def offline(*_, **__):
         raise ValueError("no network")
 
-    monkeypatch.setattr(downloader, "load", offline)
+    monkeypatch.setattr(downloader, "info", offline)
     monkeypatch.setattr(downloader, "BASE_DIR", str(tmp_path))
     with pytest.raises(SqdlError, match=f"save it as {tmp_path}/glove-twitter-25/"):
         vector_files.locate("glove-twitter-25")
+
+
+def test_jobs_that_want_the_same_vectors_download_them_once(tmp_path, monkeypatch, caplog):
+    from gensim import downloader
+
+    def fetch(address, path, reporthook=None):
+        fetched.append(address)
+        time.sleep(0.1)
+        Path(path).write_bytes(content)
+
+    fetched, content = [], gzip.compress(b"a 1 2\n")
+    about = {"parts": 1, "file_size": 5e6, "checksum": hashlib.md5(content).hexdigest()}
+    about["file_name"] = "glove-x-2.gz"
+    catalogue = {"corpora": {}, "models": {"glove-x-2": about}}
+    monkeypatch.setattr(downloader, "_load_info", lambda: catalogue)
+    monkeypatch.setattr(downloader.urllib, "urlretrieve", fetch)
+    monkeypatch.setattr(downloader, "BASE_DIR", str(tmp_path))
+    with ThreadPoolExecutor() as pool:
+        [path] = set(pool.map(vector_files.locate, ["glove-x-2"] * 3))
+    assert load(path) == {"a": [1, 2]}
+    assert sum(address.endswith(".gz") for address in fetched) == 1
+    assert "(5 MB)" in caplog.text
+
+
+def test_a_fasttext_model(tmp_path):
+    from gensim.models.fasttext import FastText, save_facebook_model
+
+    model = FastText([["good", "phone"]] * 5, vector_size=4, bucket=10, workers=1)
+    save_facebook_model(model, str(tmp_path / "v.bin"))
+    assert load(tmp_path / "v.bin")["good"] == pytest.approx(model.wv["good"], abs=1e-3)
+    (tmp_path / "v.bin").write_bytes((tmp_path / "v.bin").read_bytes()[:30])
+    with pytest.raises(SqdlError, match="Cannot read vectors"):
+        load(tmp_path / "v.bin")
+
+
+def test_tagged_words_are_refused_and_not_downloaded(tmp_path):
+    (tmp_path / "v.txt").write_text("кот_NOUN 1 2\nспать_VERB 3 4\n", encoding="utf-8")
+    with pytest.raises(SqdlError, match="carry tags"):
+        load(tmp_path / "v.txt")
+    with pytest.raises(SqdlError, match="carry tags"):
+        vector_files.locate("word2vec-ruscorpora-300")
 
 
 def test_a_word_unseen_in_training_keeps_its_vector(tmp_path):

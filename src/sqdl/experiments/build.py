@@ -1,26 +1,22 @@
 """From a composed Hydra config to the plain objects of an experiment."""
 
-import inspect
 from importlib.resources import files
-from typing import Any, get_origin
+from typing import Any
 
 from hydra.errors import HydraException
-from hydra.utils import get_object, instantiate
+from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
-from sqdl.errors import IncompatibleError, SqdlError, require_choice, suggest
+from sqdl.errors import IncompatibleError, SqdlError, require_choice
+from sqdl.experiments.checking import checked_node, conformed
 from sqdl.features.base import Features
 from sqdl.models.estimators import Estimator, Plain
 from sqdl.models.network import Network
 from sqdl.quantifiers.base import Quantifier
 from sqdl.training.settings import Experiment, Model, can_feed
 
-_TYPES: dict[Any, tuple[Any, str]] = {
-    int: (int, "a whole number"),
-    float: (int | float, "a number"),
-    bool: (bool, "true or false"),
-    tuple: (list, "a list, such as [64,32]"),
-}
+_TOP_LEVEL = {"seed": int, "cache": bool, "compare": list[str] | str}
+_GROUPS = "data cleaning features selection model quantifier trainer logger evaluation summary"
 
 
 def options(group: str) -> list[str]:
@@ -30,16 +26,11 @@ def options(group: str) -> list[str]:
 
 def build(node: Any, name: str, **given: Any) -> Any:
     """Instantiate one config node, with a clear message for a wrong setting."""
-    settings = OmegaConf.to_container(node, resolve=True)
-    assert isinstance(settings, dict)
+    settings: Any = OmegaConf.to_container(node, resolve=True) if OmegaConf.is_dict(node) else {}
+    if "_target_" not in settings:
+        raise SqdlError(f"{name} must be one of its options, as in {name}=NAME, not {node!r}.")
     try:
-        parameters = inspect.signature(get_object(settings["_target_"])).parameters
-        for key in map(str, settings):
-            if not key.startswith("_") and not {key, "kwargs"} & set(parameters):
-                raise SqdlError(f"{name} has no setting '{key}'. {suggest(key, parameters)}")
-            if key in parameters:
-                _check_type(f"{name}.{key}", settings[key], parameters[key].annotation)
-        return instantiate(settings, _convert_="all", _partial_=True)(**given)
+        return instantiate(checked_node(settings, name), _convert_="all", _partial_=True)(**given)
     except (HydraException, ImportError, TypeError, ValueError) as error:
         cause = error.__cause__ if isinstance(error, HydraException) else error
         raise SqdlError(
@@ -47,13 +38,17 @@ def build(node: Any, name: str, **given: Any) -> Any:
         ) from error
 
 
-def _check_type(setting: str, value: Any, annotation: Any) -> None:
-    accepted, description = _TYPES.get(get_origin(annotation) or annotation, (object, ""))
-    if not isinstance(value, accepted):
-        raise SqdlError(f"{setting} must be {description}, not {value!r}.")
+def _top_level(config: DictConfig) -> dict[str, Any]:
+    for key in map(str, config):
+        if f"${{{key}" not in OmegaConf.to_yaml(config):  # others may refer to a new one
+            require_choice("A setting", key, [*_TOP_LEVEL, *_GROUPS.split(), "hydra"])
+    top: Any = OmegaConf.to_container(OmegaConf.create({key: config[key] for key in _TOP_LEVEL}))
+    return {key: conformed(top[key], kind, key) for key, kind in _TOP_LEVEL.items()}
 
 
 def build_experiment(config: DictConfig, choices: dict[str, str]) -> Experiment:
+    top = _top_level(config)
+    build(config.cleaning, "cleaning")  # under its own name, before the features that hold it
     features, model = _features(config), _model(config)
     if not can_feed(features, model):
         fitting = [name for name in options("features") if _feeds(name, model)]
@@ -71,7 +66,7 @@ def build_experiment(config: DictConfig, choices: dict[str, str]) -> Experiment:
         )
     data = build(config.data, "data")
     quantifiers = {choices["quantifier"]: build(config.quantifier, "quantifier")}
-    for name in [config.compare] if isinstance(config.compare, str) else config.compare:
+    for name in [top["compare"]] if isinstance(top["compare"], str) else top["compare"]:
         quantifiers.setdefault(name, named_quantifier(name))
     return Experiment(
         data=data,
@@ -80,8 +75,8 @@ def build_experiment(config: DictConfig, choices: dict[str, str]) -> Experiment:
         quantifiers=quantifiers,
         trainer=build(config.trainer, "trainer"),
         evaluation=build(config.evaluation, "evaluation"),
-        seed=config.seed,
-        cache=config.cache,
+        seed=top["seed"],
+        cache=top["cache"],
     )
 
 

@@ -14,13 +14,14 @@ from omegaconf.errors import OmegaConfBaseException
 
 from hydra_plugins.sqdl_search.sweeper import OptunaSearch
 from sqdl.errors import SqdlError, suggest
+from sqdl.experiments.arguments import for_hydra
 from sqdl.experiments.naming import job_folder
 
 # On import, because a launcher's workers need it before any job starts.
 OmegaConf.register_new_resolver("job_folder", job_folder, replace=True)
 
 
-class _PastHydra(BaseException):
+class PastHydra(BaseException):
     """Carries an error past Hydra, which would print its own line about any Exception."""
 
 
@@ -29,17 +30,20 @@ def task(config: DictConfig) -> float:
     if cores := os.environ.get("OMP_NUM_THREADS"):
         for pool in ("POLARS_MAX_THREADS", "RAYON_NUM_THREADS"):
             os.environ.setdefault(pool, cores)
+    if OmegaConf.select(config, "trainer.strategy") == "auto":
+        os.environ.pop("SLURM_PROCID", None)  # each task of an srun is then a run of its own
     from sqdl.experiments.job import run_job  # loads torch, which --help can do without
 
     try:
         return run_job(config)
     except SqdlError as error:
-        raise _PastHydra(error) from None
+        raise PastHydra(error) from None
 
 
 def launch() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors instead of printing them
     Plugins.instance().register(OptunaSearch)  # Hydra's own scan misses an editable install
+    sys.argv[1:] = for_hydra(sys.argv[1:])
     with hydra_errors(sys.argv[1:]):
         hydra.main("pkg://sqdl.conf", "train", version_base="1.3")(task)()
 
@@ -48,7 +52,7 @@ def launch() -> None:
 def hydra_errors(overrides: list[str]) -> Iterator[None]:
     try:
         yield
-    except _PastHydra as carried:
+    except PastHydra as carried:
         raise carried.args[0] from None
     except MissingConfigException as error:
         group, _, name = str(error.missing_cfg_file).rpartition("/")

@@ -18,19 +18,16 @@ from sqdl.data.own_file import File
 from sqdl.errors import IncompatibleError, SqdlError
 from sqdl.evaluation.results import Results
 from sqdl.experiments.build import build, build_experiment
+from sqdl.experiments.idle import idle_settings
 from sqdl.experiments.naming import describe_run
 from sqdl.files import near, write_text
 from sqdl.hardware import is_first_process
 from sqdl.reports import terminal
 from sqdl.reports.export import write_table
-from sqdl.runs import RunInfo
+from sqdl.runs import FolderTakenError, RunInfo
 from sqdl.text.posts import Posts
 
 log = logging.getLogger(__name__)
-
-
-class FolderTakenError(SqdlError):
-    """The folder belongs to another run, whose record must stay as it is."""
 
 
 def run_job(config: DictConfig) -> float:
@@ -67,9 +64,14 @@ def run_once(
     frame: Any = None,
 ) -> float:
     """`frame` stands in for the file of `data=file`."""
+    runs.require_own_folder(run.folder)
     experiment, tracker = build_experiment(config, choices), build(config.logger, "logger")
     if run.sweep and experiment.trainer.strategy != "auto":
         raise IncompatibleError("A sweep cannot start trainer=ddp. Run such jobs one by one.")
+    for idle in idle_settings(run.typed, config, experiment):
+        if not run.sweep:  # in a sweep, it may be meant for other jobs
+            raise SqdlError(f"{idle} Leave it out.")
+        terminal.say(f"{run.name}: {idle}")
     tracker.check()
     if isinstance(experiment.data, File):
         experiment.data.frame = frame

@@ -8,6 +8,7 @@ from typing import Any
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
+from sqdl.experiments.arguments import restore_labels
 from sqdl.runs import RunInfo
 
 _GROUPS = ["data", "features", "model", "quantifier", "cleaning", "selection"]
@@ -26,17 +27,20 @@ def job_folder(overrides: Any) -> str:
 
 
 def describe_run(config: DictConfig, hydra: Any) -> RunInfo:
+    restore_labels(config)
     choices = hydra.runtime.choices
+    overrides = [override.lstrip("+") for override in hydra.overrides.task]
+    typed = [override.partition("=")[0] for override in overrides]
     flat = {group: choices[group] for group in _GROUPS if choices.get(group)}
     flat |= _flatten(OmegaConf.to_container(config, resolve=True))
     folder = Path(hydra.runtime.output_dir)
     if hydra.mode != RunMode.MULTIRUN:
         name = " ".join(f"{group}={choices[group]}" for group in _GROUPS[:4])
-        return RunInfo(folder, name, None, flat)
+        return RunInfo(folder, name, None, flat, typed)
     varied = (folder.parent / "varied.txt").read_text(encoding="utf-8").split()
-    overrides = [override.lstrip("+") for override in hydra.overrides.task]
     name = " ".join(override for override in overrides if override.partition("=")[0] in varied)
-    return RunInfo(folder, name or " ".join(overrides) or "defaults", folder.parent.name, flat)
+    name = name or " ".join(overrides) or "defaults"
+    return RunInfo(folder, name, folder.parent.name, flat, typed)
 
 
 def _flatten(node: Any, prefix: str = "") -> dict[str, Any]:

@@ -17,6 +17,7 @@ from omegaconf import open_dict
 from sqdl import runs
 from sqdl.data.own_file import File
 from sqdl.errors import require_choice
+from sqdl.experiments.arguments import for_hydra
 from sqdl.experiments.entry import hydra_errors
 from sqdl.experiments.job import run_once
 from sqdl.experiments.naming import describe_run
@@ -34,7 +35,7 @@ def train_from_python(
         require_choice("A setting", name, [*_CHOICES, *of_data])
     chosen = [f"{name}={settings[name]}" for name in _CHOICES if settings.get(name) is not None]
     folder = Path(output or f"outputs/{datetime.now():%Y-%m-%d_%H-%M-%S_%f}").expanduser().resolve()
-    config = _compose(["data=file", *chosen, *overrides])
+    config = _compose(for_hydra(["data=file", *chosen, *overrides]))
     is_path = isinstance(posts, str | os.PathLike)
     with open_dict(config):
         about = config.pop("hydra")
@@ -42,6 +43,7 @@ def train_from_python(
         config.data.update(given | {"path": str(posts) if is_path else None})
     about.runtime.output_dir = str(folder)
     run = describe_run(config, about)
+    run.typed.extend(f"data.{name}" for name, value in given.items() if value is not None)
     with _own_messages_only():
         record = runs.Record(run.name, config=run.config)
         run_once(config, dict(about.runtime.choices), run, record, None if is_path else posts)

@@ -1,22 +1,36 @@
-"""The start and the end of a sweep."""
+"""The start of a run, and the start and the end of a sweep."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from sqdl import runs
+from sqdl.errors import SqdlError
 from sqdl.evaluation.comparison import rank
+from sqdl.experiments.checking import conformed
+from sqdl.experiments.entry import PastHydra
 from sqdl.files import write_text
 from sqdl.reports import terminal
 from sqdl.reports.comparison import ranking_table
 
 
 class SweepSummary(Callback):
+    def on_run_start(self, config: DictConfig, **_: Any) -> None:
+        """Hydra starts its log in the folder before the job can look at it."""
+        with _stopping():
+            runs.require_own_folder(Path(str(config.hydra.run.dir)))
+
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         """Tell the jobs, wherever they run, which settings vary: those name them."""
+        with _stopping():
+            conformed(config.summary.rank_by, str, "summary.rank_by")
+            if not OmegaConf.is_list(config.summary.show):
+                raise SqdlError("summary.show must be a list, such as [test/f1].")
         params = config.hydra.sweeper.get("params") or {}
         overrides = [
             *(f"{key}={value}" for key, value in params.items()),
@@ -38,8 +52,9 @@ class SweepSummary(Callback):
             message = refusal.read_text(encoding="utf-8")
             records[refusal.parent] = runs.Record(refusal.parent.name, "failed", message)
         finished = [run for run, record in records.items() if record.status == "finished"]
-        for ranking in rank(finished, config.summary.rank_by):
-            terminal.show(ranking_table(ranking, list(config.summary.show)))
+        with _stopping():
+            for ranking in rank(finished, config.summary.rank_by):
+                terminal.show(ranking_table(ranking, list(config.summary.show)))
         failed = {run: r for run, r in records.items() if r.status in ("failed", "started")}
         for run, record in failed.items():
             cause = record.message or "It was interrupted."
@@ -50,3 +65,12 @@ class SweepSummary(Callback):
             terminal.say(f"To run only what has not finished, add hydra.sweep.dir={folder}")
         if failed or not finished:
             raise SystemExit(1)
+
+
+@contextmanager
+def _stopping() -> Iterator[None]:
+    """Hydra turns a callback's Exception into a warning, and goes on."""
+    try:
+        yield
+    except SqdlError as error:
+        raise PastHydra(error) from None

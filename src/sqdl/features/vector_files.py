@@ -1,12 +1,15 @@
 """Pretrained word vectors from a file or from gensim-data, parsed once."""
 
+import logging
 import re
-from contextlib import redirect_stdout
+import struct
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from sys import stderr
 
 import numpy as np
 import polars as pl
+from filelock import FileLock
 
 from sqdl.cache import cached, digest
 from sqdl.errors import SqdlError
@@ -15,6 +18,13 @@ from sqdl.files import sha256
 Vectors = tuple[pl.Series, np.ndarray]
 _GENSIM_NAME = re.compile(r"(glove|word2vec|fasttext|conceptnet)-[a-z0-9-]+")
 _BLOCK_BYTES = 1 << 24
+_FASTTEXT_MAGIC = struct.pack("<i", 793712314)
+_TAGGED = (
+    "their words carry tags, as in cat_NOUN or /c/en/cat, so no word of a post would match. "
+    "Use untagged vectors, such as fastText's, or features.vectors=train."
+)
+
+log = logging.getLogger(__name__)
 
 
 def locate(source: str) -> Path:
@@ -26,19 +36,29 @@ def locate(source: str) -> Path:
             f"There is no vector file {source}. Set features.vectors to a file, to a gensim-data "
             "name such as glove-twitter-100, or to 'train'."
         )
+    if "ruscorpora" in source or source.startswith("conceptnet"):
+        raise SqdlError(f"The vectors '{source}' cannot be used: {_TAGGED}")
     from gensim import downloader
 
     path = Path(downloader.BASE_DIR, source, f"{source}.gz")
-    if not path.is_file():
-        try:
-            with redirect_stdout(stderr):
+    if path.is_file():
+        return path
+    try:
+        path.parent.parent.mkdir(parents=True, exist_ok=True)
+        # gensim moves each download through one fixed folder, where two would collide.
+        with FileLock(path.parent.with_name(".sqdl.lock")), redirect_stdout(stderr):
+            if not path.is_file():
+                size = downloader.info(source)["file_size"] / 10**6
+                log.warning(f"Downloading {source} ({size:,.0f} MB) to {path.parent}.")
+                with suppress(FileNotFoundError):
+                    path.parent.rmdir()  # gensim takes even an empty folder for a download
                 downloader.load(source, return_path=True)
-        except Exception as error:  # gensim raises a bare Exception for a wrong checksum
-            raise SqdlError(
-                f"Cannot download the vectors '{source}': no network, or no such name.\n"
-                f"Get {downloader.DOWNLOAD_BASE_URL}/{source}/{source}.gz\nand save it as {path}\n"
-                "or set features.vectors to a vector file of your own, or to 'train'."
-            ) from error
+    except Exception as error:  # gensim raises a bare Exception for a wrong checksum
+        raise SqdlError(
+            f"Cannot download the vectors '{source}': no network, or no such name.\n"
+            f"Get {downloader.DOWNLOAD_BASE_URL}/{source}/{source}.gz\nand save it as {path}\n"
+            "or set features.vectors to a vector file of your own, or to 'train'."
+        ) from error
     return path
 
 
@@ -55,20 +75,36 @@ def _parse(path: Path) -> Vectors:
         words, table = _parse_binary(path) if binary else _parse_text(path)
         if not np.isfinite(table).all():
             raise ValueError("some values are not finite")
-    except (ValueError, EOFError, OSError) as error:
+    except (
+        ValueError,
+        EOFError,
+        OSError,
+        NotImplementedError,
+        AssertionError,
+        struct.error,
+    ) as error:
         raise SqdlError(
             f"Cannot read vectors from {path}: {error}. Each line must be a word and the same "
-            "number of values; a binary word2vec file must be named .bin or .bin.gz."
+            "number of values; a binary word2vec or fastText file must be named .bin or .bin.gz."
         ) from error
     series = pl.Series(words, dtype=pl.String)
+    if 2 * series.str.contains(r"._[A-Z]+$|^/c/").sum() > len(series):
+        raise SqdlError(f"The vectors in {path} cannot be used: {_TAGGED}")
     first = series.is_first_distinct()
     return series.filter(first), table[first.to_numpy()]
 
 
 def _parse_binary(path: Path) -> tuple[list[str], np.ndarray]:
     from gensim.models import KeyedVectors
+    from gensim.models.fasttext import load_facebook_vectors
+    from smart_open import open as open_compressed
 
-    loaded = KeyedVectors.load_word2vec_format(path, binary=True, unicode_errors="replace")
+    with open_compressed(path, "rb") as file:
+        is_fasttext = file.read(4) == _FASTTEXT_MAGIC
+    if is_fasttext:
+        loaded = load_facebook_vectors(str(path))
+    else:
+        loaded = KeyedVectors.load_word2vec_format(path, binary=True, unicode_errors="replace")
     rows = list(loaded.key_to_index.values())  # a duplicate leaves an unused row behind
     return list(loaded.key_to_index), loaded.vectors[rows].astype(np.float16)
 

@@ -37,15 +37,25 @@ class Wandb(Csv):
     entity: str | None = None
     group: str | None = None
     tags: list[str] = field(default_factory=list)
-    mode: Any = None  # by default WANDB_MODE, else online with a key and offline without
+    mode: Any = None  # by default W&B's own setting, but offline where it has no key
     log_model: bool = False  # the model holds the training vocabulary
 
     def check(self) -> None:
-        mode = self.mode or os.environ.get("WANDB_MODE") or ("online" if _has_key() else "offline")
-        require_choice("logger.mode", mode, ["online", "offline", "disabled"])
-        if mode == "online" and not _has_key():
+        if self.mode is not None:
+            require_choice("logger.mode", self.mode, ["online", "offline", "disabled"])
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        import wandb
+
+        try:
+            settings = wandb.setup().settings  # from its files and the environment
+            mode = self.mode or settings.mode
+            is_online = mode not in ("offline", "dryrun", "disabled")
+            lacks_key = is_online and not _has_key(settings.base_url)
+        except (wandb.Error, ValueError) as error:
+            raise SqdlError(f"W&B rejects its settings: {error}") from error
+        if lacks_key and (self.mode or os.environ.get("WANDB_MODE")):
             raise SqdlError("W&B has no key here. Run `wandb login`, or set logger.mode=offline.")
-        self.mode = mode
+        self.mode = "offline" if lacks_key else mode
 
     @contextmanager
     def open(self, run: RunInfo) -> Iterator["Logger"]:
@@ -60,7 +70,6 @@ class Wandb(Csv):
             "x_disable_meta": True,
         }
         settings = wandb.Settings(**quiet, disable_git=True, save_code=False, init_timeout=30)
-        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         try:
             remote = wandb.init(
                 project=self.project,
@@ -101,9 +110,9 @@ class Wandb(Csv):
             results.notes.append(f"W&B ran offline. To upload: wandb sync {folder}")
 
 
-def _has_key() -> bool:
-    from requests.utils import get_netrc_auth
+def _has_key(host: str) -> bool:
+    """W&B's own search. Its public `login` would also call the server, without a time limit."""
+    from wandb.sdk.lib.wbauth import authenticate_session
 
-    host = os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")
-    named = ("WANDB_API_KEY", "WANDB_IDENTITY_TOKEN_FILE")
-    return any(map(os.environ.get, named)) or get_netrc_auth(host) is not None
+    found = authenticate_session(host=host, source="sqdl", prompt=False, update_session=False)
+    return found is not None

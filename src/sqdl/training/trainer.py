@@ -1,6 +1,7 @@
 """Train a classifier with Lightning, and collect its answers for the held-out posts."""
 
 import logging
+import os
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import torch
 from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import TQDMProgressBar
+from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from sqdl.errors import SqdlError
@@ -81,6 +83,9 @@ def _trainer(settings: Training, callbacks: list[Any], logger: Any, **options: A
         "reload_dataloaders_every_n_epochs": 1,
         "inference_mode": False,
     }
+    if settings.strategy == "auto" or os.environ.get("SLURM_NTASKS") == "1":
+        # Inside a cluster's job, Lightning would expect the cluster to have started its processes.
+        options["plugins"] = [*options.get("plugins", []), LightningEnvironment()]
     try:
         return Trainer(
             callbacks=callbacks, logger=logger, **defaults | options | settings.lightning

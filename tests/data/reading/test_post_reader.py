@@ -41,10 +41,19 @@ def test_a_missing_column_names_the_option_and_a_close_match(style, spelt):
         PostReader([{"text": "a", "brand": "b"}], ReadOptions(by=("brnad",), option_style=style))
 
 
-@pytest.mark.parametrize("options", [{"timezone": "Paris"}, {"date_order": "ymd"}])
+@pytest.mark.parametrize(
+    "options", [{"timezone": "Paris"}, {"date_order": "ymd"}, {"drop_retweets": "no"}]
+)
 def test_bad_options(options):
     with pytest.raises(SqdlError):
         ReadOptions(**options)
+
+
+def test_options_of_times_are_refused_where_no_time_is_read():
+    with pytest.raises(SqdlError, match=r"--time has no effect.*--every 1d"):
+        PostReader([{"text": "a", "day": "2024-03-01"}], ReadOptions(time="day"))
+    with pytest.raises(SqdlError, match="no column 'dya'"):
+        PostReader([{"text": "a", "day": ""}], ReadOptions(time="dya", drop_duplicates=True))
 
 
 def test_spellings_of_a_label_merge_under_the_commonest():

@@ -30,7 +30,7 @@ class TextFile:
         name = options.encoding or self._detect_encoding()
         try:
             "".encode(name)
-        except LookupError:
+        except (LookupError, TypeError):
             raise SqdlError(f"'{name}' is not an encoding. Try utf-8 or cp1252.") from None
         self.encoding = codecs.lookup(name).name.removesuffix("-sig")
         guessed = not options.encoding and not self.encoding.startswith("utf")

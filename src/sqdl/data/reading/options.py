@@ -33,6 +33,12 @@ class ReadOptions:
     option_style: str = "--{}"  # how messages spell an option: "--{}", "data.{}=" or "{}="
 
     def __post_init__(self) -> None:
+        for option in ("text", "label", "time", "weight"):  # pandas also names columns by numbers
+            if (name := getattr(self, option)) is not None:
+                object.__setattr__(self, option, str(name))
+        for option in ("drop_duplicates", "drop_retweets"):
+            if (given := getattr(self, option)) not in (True, False):
+                raise SqdlError(f"{option} must be True or False, not {given!r}.")
         if self.date_order is not None:
             require_choice(self.spell("date_order").rstrip("="), self.date_order, ("dmy", "mdy"))
         try:
@@ -43,6 +49,18 @@ class ReadOptions:
                 f"'{self.timezone}' is not a time zone. "
                 f"Give an IANA name, such as {self.spell('timezone', 'Europe/Paris')}."
             ) from None
+
+    def require_all_obeyed(self) -> None:
+        if self.want_time or self.drop_duplicates:
+            return
+        given = {"time": self.time}
+        if not self.where:
+            given |= {"date_order": self.date_order, "timezone": self.timezone.replace("UTC", "")}
+        if idle := next((option for option, value in given.items() if value), None):
+            raise SqdlError(
+                f"{self.spell(idle).rstrip('=')} has no effect, as no times are read. "
+                f"Add {self.spell('every', '1d')}, or leave it out."
+            )
 
     def spell(self, option: str, value: str = "") -> str:
         """An option as this user would type it."""

@@ -20,7 +20,7 @@ _UNITS = {
 
 def period_start(time: pl.Expr, every: str) -> pl.Expr:
     """The start of each time's period on the calendar of its zone. Weeks start on Monday."""
-    match = re.fullmatch(r"([1-9][0-9]{0,2})? *([a-z]+?)s?", every.strip().lower())
+    match = re.fullmatch(r"([1-9][0-9]{0,2})? *([a-z]+?)s?", str(every).strip().lower())
     if match and match[2] == "m":
         raise SqdlError(
             f"The period '{every}' could mean minutes or months. "

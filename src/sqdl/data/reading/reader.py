@@ -38,6 +38,7 @@ class PostReader:
     def __init__(
         self, source: Any, options: ReadOptions = _DEFAULTS, chunk_rows: int = 50_000
     ) -> None:
+        options.require_all_obeyed()
         self._options, self._chunk_rows = options, chunk_rows
         self._name = str(source) if isinstance(source, str | os.PathLike) else "The input"
         self._table = open_source(source, options)
@@ -54,7 +55,7 @@ class PostReader:
         }
         self._weights = NumberParser(options.weight or "", self._whole_column("weight"))
         self._time: tuple[TimeColumns, TimeParser] | None = None
-        if options.want_time:
+        if options.want_time or options.time:
             self._time = self._find_time()
         elif options.drop_duplicates:
             with suppress(SqdlError):  # with no times to go by, the first row is the earliest
