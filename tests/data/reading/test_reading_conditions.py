@@ -9,7 +9,7 @@ from sqdl.errors import SqdlError
 FRAME = pl.DataFrame(
     {
         "text": "a",
-        "Lang": ["en", " EN ", "fr"],
+        "Lang": ["en", " EN ", "fr", None],
         "followers": ["99", "1,200", "1.5K", ""],
         "score": [0.5, 1.234, 12.0, None],
         "date": ["13/03/2024 23:00", "14/03/2024 09:00", "01/04/2024 00:00", None],
