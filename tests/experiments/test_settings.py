@@ -90,7 +90,7 @@ def test_both_cures_for_minus_one_and_a_mapping_of_labels(load):
         ("trainer.max_epochs=many", "a whole number or null"),
         ("features=hfe +features.features.parts.bow.tfidf=off", "parts.bow.tfidf must be true"),
         ("+data.text=1", "no column '1'"),
-        ("+data.order=good", "must be a list"),
+        ("+data.order={a:b}", "must be a list"),
         ("+by=0", "cannot be 'by'"),
         ("features=handcrafted cleaning.stem=true", "cleaning.stem has no effect"),
         ("cleaning.stemmer=german", "without cleaning.stem=true"),

@@ -52,5 +52,7 @@ def conformed(value: Any, annotation: Any, setting: str) -> Any:
         return int(value)
     if type(value) in (int, float) and str in by_type and int not in by_type:
         return str(value)
+    if type(value) in (int, float, str) and by_type.keys() & {list, tuple}:
+        return conformed([value], annotation, setting)
     allowed = " or ".join(_DESCRIPTIONS[kind] for kind in by_type)
     raise SqdlError(f"{setting} must be {allowed}, not {value!r}.")
