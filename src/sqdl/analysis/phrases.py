@@ -114,6 +114,12 @@ class Phrases:
         return keys, np.concatenate([single, left]), np.concatenate([single, right])
 
 
+def is_cluttered(texts: pl.Series) -> np.ndarray:
+    """With a link or several tags, a post makes a poor example."""
+    marks = texts.str.count_matches("@", literal=True) + texts.str.count_matches("#", literal=True)
+    return ((marks > 2) | texts.str.contains("://", literal=True)).to_numpy()
+
+
 def readable(post: str, length: int) -> str:
     """On one line, cut short, and without the entities that exports leave, such as &amp;."""
     # Only whole entities: html.unescape alone would also turn "&region=" into "®ion=".

@@ -9,7 +9,7 @@ import polars as pl
 from scipy import sparse
 
 from sqdl.analysis.contrasts import Contrasts
-from sqdl.analysis.phrases import FEWEST_POSTS, Phrases, readable
+from sqdl.analysis.phrases import FEWEST_POSTS, Phrases, is_cluttered, readable
 from sqdl.analysis.shares import Shares
 from sqdl.analysis.topics import Topics
 from sqdl.text.tokens import offsets_of, ranges
@@ -20,7 +20,8 @@ _PHRASES, _CANDIDATES, _EXAMPLES = 3, 25, 2
 _LEAST_EVIDENCE = 5.0  # Dunning's G
 _INDIRECT = 0.5  # the worth of a phrase that is rarer here, or that pulls the other way
 _SAME_POSTS = 0.5
-_RAREST, _COMMON = 0.01, 0.1  # of a side's posts
+_LEAST_RATIO = 1.2  # of a phrase's rates on the two sides
+_RAREST, _RAREST_THEME, _COMMON = 0.01, 0.025, 0.1  # of a side's posts
 _MOST_NAMES = 300
 _LONGEST_TEXT, _QUOTED, _EXAMPLE = 3_000, 80, 280  # characters
 
@@ -79,6 +80,7 @@ class Explainer:
         self._weights = sizes[cell] / self._counts[cell]
         if "weight" in table.posts.columns:
             self._weights *= table.posts["weight"].to_numpy()[posts]
+        self._measures = [*shares.analysis.measures.values()]
         self._probabilities = post_probabilities(shares, posts)
         self._mass = np.column_stack([self._probabilities * self._weights[:, None], posts >= 0])
         drawn = table.posts.select("text", *table.groups)[posts]
@@ -90,44 +92,57 @@ class Explainer:
         ]
         self._texts = drawn["text"].str.head(_LONGEST_TEXT)
         self._phrases = Phrases(self._texts, cell, names, topics)
+        self._is_cluttered = is_cluttered(self._texts)
         self._whole = lru_cache(maxsize=8)(lambda cells: self._side(np.frombuffer(cells, np.int32)))
 
-    def behind(self, contrasts: Contrasts, row: int, columns: list[int]) -> list[list[Reason]]:
-        """The reasons for one row's difference in each of some measures."""
+    def behind(
+        self, contrasts: Contrasts, row: int, columns: list[int], doubt: float = 1
+    ) -> list[list[Reason]]:
+        """The reasons for one row's difference in each of some measures.
+
+        Where it is not clear they are what sets the posts apart, on `doubt` times the evidence.
+        """
         cells = contrasts.cells(row)
         first = self._side(cells[0])
         second = self._whole(contrasts.sides[contrasts.second[row]].indices.astype("i4").tobytes())
         if contrasts.is_inside[row]:
             second = second.without(first)
         is_used = first.of_phrases[:, -1] >= FEWEST_POSTS
-        is_missed = second.of_phrases[:, -1] >= FEWEST_POSTS * max(
-            1, second.size / max(first.size, 1)
-        )
+        times_larger = max(1, second.size / max(first.size, 1))
+        is_missed = second.of_phrases[:, -1] >= FEWEST_POSTS * times_larger
         phrases = np.flatnonzero(is_used | is_missed)
         rates = first.rates(phrases), second.rates(phrases)
         evidence = _evidence(*rates, first.size, second.size)
-        used = [each.sum(1) for each in rates]
-        is_telling = (np.maximum(*used) >= _RAREST) & ~_is_background(*used)
-        pull = _pull(*rates) * is_telling[:, None]
+        used = rates[0].sum(1), rates[1].sum(1)
+        is_telling = np.maximum(*used) >= np.maximum(_RAREST, _LEAST_RATIO * np.minimum(*used))
+        pull = _pull(*rates) * (is_telling & ~_is_background(*used))[:, None]
+        is_rarer = used[0] < used[1]
         scale = np.zeros(len(self._counts))
         for side, own, sign in zip((first, second), cells, (1, -1), strict=True):
             scale[own] = sign / max(side.total[:-1].sum(), 1e-30)
-        measures, found = [*contrasts.shares.analysis.measures.values()], []
+        found = []
         for column in columns:
-            measure, is_clear = measures[column], contrasts.is_clear[row, column]
+            measure, is_clear = self._measures[column], contrasts.is_clear[row, column]
             difference = contrasts.summary["difference"][row, column] if is_clear else 0
-            score, is_rarer = pull @ measure, pull @ np.abs(measure) < 0
-            worth = np.where(is_rarer, _INDIRECT, 1) * np.where(
-                score * difference < 0, _INDIRECT, 1
-            )
-            worth *= evidence @ measure * np.sign(score) >= _LEAST_EVIDENCE
-            # What a group lacks is worth saying only where it explains something.
-            best = _best(np.abs(score) * worth * (~is_rarer | (score * difference > 0)))
+            score, presence = pull @ measure, pull @ np.abs(measure)
+            if is_clear:
+                helps = score * difference > 0
+                worth = np.abs(score) * np.where(
+                    helps, 1 - is_rarer * _INDIRECT, ~is_rarer * _INDIRECT
+                )
+                worth *= evidence @ measure * np.sign(score) >= _LEAST_EVIDENCE
+            else:
+                worth = (np.abs(score) + _INDIRECT * presence) * ~is_rarer
+                worth *= evidence @ np.abs(measure) >= doubt * _LEAST_EVIDENCE
+            best = _best(worth)
             found.append(self._merged(phrases[best], is_rarer[best], scale, measure, difference))
         return found
 
-    def themes(self, cells: np.ndarray, kind: np.ndarray) -> list[Reason]:
-        """What the cells' posts of some classes, where `kind` is 1, say more than other posts."""
+    def themes(self, cells: np.ndarray, kinds: dict[str, np.ndarray]) -> dict[str, list[Reason]]:
+        """What the cells' posts of each kind say more than others. A kind is 1 for its classes."""
+        return {name: found for name in kinds if (found := self._themes(cells, kinds[name]))}
+
+    def _themes(self, cells: np.ndarray, kind: np.ndarray) -> list[Reason]:
         own = self._side(cells)
         everything = self._whole(np.arange(len(self._counts), dtype="i4").tobytes())
         phrases = np.flatnonzero(own.of_phrases[:, -1] >= FEWEST_POSTS)
@@ -141,7 +156,7 @@ class Explainer:
         usual = own.total[:-1] @ kind / max(own.total[:-1].sum(), 1e-30)
         mass = own.of_phrases[phrases, :-1]
         is_typical = mass @ kind >= min(0.5, 1.5 * usual) * mass.sum(1)
-        best = _best(_pull(*rates) * is_real * is_typical * (rates[0] >= _RAREST))
+        best = _best(_pull(*rates) * is_real * is_typical * (rates[0] >= _RAREST_THEME))
         scale = np.zeros(len(self._counts))
         scale[cells] = 1 / max(own.total[:-1].sum(), 1e-30)
         return self._merged(phrases[best], np.zeros(len(best), bool), scale, kind, 0)
@@ -179,8 +194,10 @@ class Explainer:
             parts = weights * (self._probabilities[posts] @ measure)
             share = float(parts[~taken[posts]].sum() / difference) if difference else None
             tone = (self._probabilities[examples] @ measure) * np.sign(parts[own].sum())
-            examples = examples[np.argsort(-tone, kind="stable")[:_EXAMPLES]]
-            quoted = [readable(self._texts[post], _EXAMPLE) for post in examples.tolist()]
+            examples = examples[np.lexsort([-tone, self._is_cluttered[examples] | taken[examples]])]
+            quoted = [
+                readable(self._texts[post], _EXAMPLE) for post in examples[:_EXAMPLES].tolist()
+            ]
             rates = float(weights.clip(min=0).sum()), abs(float(weights.clip(max=0).sum()))
             reasons.append(Reason(text, is_flood, rates, is_rarer, share, quoted))
             taken[posts] = True

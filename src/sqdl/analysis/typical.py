@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sqdl.analysis.phrases import Phrases, readable
+from sqdl.analysis.phrases import Phrases, is_cluttered, readable
 from sqdl.analysis.reasons import post_probabilities
 from sqdl.analysis.shares import Shares
 
@@ -17,7 +17,7 @@ def typical_posts(shares: Shares) -> list[list[tuple[int, str]]]:
     posts = posts[np.sort(np.unique(table.scored.texts[posts], return_index=True)[1])]
     texts, probabilities = table.posts["text"][posts], post_probabilities(shares, posts)
     matrix = Phrases(texts, np.zeros(len(posts), int), [], None).matrix
-    found = []
+    plainness, found = 1 - is_cluttered(texts) / 2, []
     for column, sureness in enumerate(probabilities.T):
         own = np.flatnonzero(probabilities.argmax(1) == column)
         own = (
@@ -28,6 +28,7 @@ def typical_posts(shares: Shares) -> list[list[tuple[int, str]]]:
         chosen: list[int] = []
         for _ in range(min(_SHOWN, len(own))):
             score = (1 + phrases @ usualness) / np.sqrt(phrases.getnnz(1) + 3) * sureness[own] ** 2
+            score *= plainness[own]
             score[chosen] = -1
             chosen.append(int(score.argmax()))
             usualness[phrases[chosen[-1]].indices] = 0

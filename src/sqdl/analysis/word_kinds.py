@@ -30,7 +30,7 @@ tried try trying two under until upon use used using very via want wanted wants 
 were what whats when where whether which while who whole whom why will with within without wont
 would yeah yes yet you your youre yours today tonight tomorrow yesterday morning night week year
 monday tuesday wednesday thursday friday saturday sunday absolutely completely definitely extremely
-literally seriously super truly help find found set
+literally seriously super truly help find found set send sent big
 """
 _VERDICTS = """
 amazing annoying appreciate appreciated awesome awful bad beautiful best better brilliant crap damn
@@ -76,7 +76,8 @@ def _is_name(tokens: Tokens, names: list[str]) -> pl.Expr:
     is_usual = np.bincount(tokens.ids, minlength=len(tokens.words)) > _USUAL_HANDLE * len(tokens)
     usual = tokens.words.filter(is_usual)
     handles = usual.filter(usual.str.starts_with("@")).str.slice(1).to_list()
-    parts = [re.findall(r"[^\W_]+", name.lower()) for name in [*names, *handles]]
+    spaced = [re.sub(r"(?<=[a-z]{3})(?=[A-Z][a-z]{2})", " ", name) for name in [*names, *handles]]
+    parts = [re.findall(r"[^\W_]+", name.lower()) for name in spaced]
     whole = sorted({"".join(words) for words in parts})
     words = {*whole, *(word for words in parts[: len(names)] for word in words if len(word) > 2)}
     starts = {name[:end] for name in handles for end in range(_SHORTEST_PREFIX + 1, len(name))}

@@ -17,7 +17,7 @@ from sqdl.analysis.topics import Topics
 from sqdl.reports.tables import EMPTY_GROUP, percent, points
 from sqdl.uncertainty.posterior import Estimate
 
-_TOKENS = 60_000  # read for the main themes
+_TOKENS = 100_000  # read for the main themes
 _SUMMED_CELLS = 500
 _NAMED_CLASSES = 5
 _LONGEST_NAME = 60
@@ -42,6 +42,7 @@ class Opening:
     picture: str
     findings: list[Sentence]
     background: list[str]  # claims no difference
+    themes: dict[str, list[Reason]]
     trust: str
 
 
@@ -56,15 +57,13 @@ def opening(analysis: Analysis, topics: Topics | None, forecast: bool) -> Openin
         overall = rough(shares).posterior.estimate(analysis.level, measures, everything)
     overall = Estimate(*(values[0] for values in overall))
     background = _nothing_found(analysis, found)
+    themes = {}
     if len(found.found) < _ENOUGH_FINDINGS:
         explainer = Explainer(shares, everything, topics, _TOKENS)
-        for name, kind in theme_kinds(analysis, overall.shares).items():
-            if themes := explainer.themes(everything.indices, kind):
-                background.append(f"{name} are typically about {_listed(themes)}.")
-    sentences = [_sentence(finding) for finding in found.found]
-    return Opening(
-        overall, _picture(analysis, overall), sentences, background, _trust(shares, found, forecast)
-    )
+        themes = explainer.themes(everything.indices, theme_kinds(analysis, overall.shares))
+        background += [f"{name} are typically about {_listed(themes[name])}." for name in themes]
+    picture, sentences = _picture(analysis, overall), [*map(_sentence, found.found)]
+    return Opening(overall, picture, sentences, background, themes, _trust(shares, found, forecast))
 
 
 def theme_kinds(analysis: Analysis, shares: np.ndarray) -> dict[str, np.ndarray]:

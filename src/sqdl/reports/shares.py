@@ -24,6 +24,7 @@ _MOST_ROWS = 2_000
 _MOST_LINES = 3  # in a trend of classes that have no order
 _MOST_CLASSES = 9  # with typical posts
 _PERIODS_EXPLAINED = 31
+_DOUBT = 2  # a page of chance phrases would bury the telling ones
 _TOKENS = 1_000_000  # read for the groups' reasons, and again for the periods'
 
 
@@ -65,6 +66,8 @@ def shares_report(analysis: Analysis, opening: Opening, topics: Topics | None) -
         for row in groups if finding.period is None and finding.column == column else []:
             if names.select(table.groups).row(row.index) == finding.group:
                 row.reasons = finding.reasons  # another sample of posts could rank them otherwise
+    if len(groups) == 1 and opening.themes:
+        groups[0].themes = opening.themes
     page: dict[str, Any] = {"periods": [], "grouped_by": _grouped_by(table.groups)}
     if "period" in table.keys and table.posts["period"].n_unique() > 1:
         lines = {column: INK} if is_net else {at: colours[at] for at in commonest[:_MOST_LINES]}
@@ -135,8 +138,7 @@ def _explain(
     sides = sparse.vstack([members[[row.index for row in rows]], everything], "csr")
     explainer = Explainer(shares, sides, topics, _TOKENS)
     for row in rows:
-        found = {name: explainer.themes(members[row.index].indices, kinds[name]) for name in kinds}
-        row.themes = {name: themes for name, themes in found.items() if themes}
+        row.themes = explainer.themes(members[row.index].indices, kinds)
     if not can_compare(shares.analysis, columns):
         return
     contrasts = replace(compare(shares.analysis, "rest", columns), shares=rough(shares))
@@ -146,7 +148,7 @@ def _explain(
     )
     for at, group in enumerate(compared["group"]):
         if group in by_group:
-            [by_group[group].reasons] = explainer.behind(contrasts, at, [column])
+            [by_group[group].reasons] = explainer.behind(contrasts, at, [column], _DOUBT)
             if contrasts.is_clear[at, column]:
                 size = {name: values[at, column] for name, values in contrasts.summary.items()}
                 by_group[group].difference = tables.with_interval(size)

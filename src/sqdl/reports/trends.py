@@ -1,6 +1,7 @@
 """A measure over time as SVG paths in a box of 100 by 100, which the page stretches to fit."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,8 @@ from sqdl.reports.opening import period_name
 from sqdl.reports.tables import percent, points
 
 _TICK_STEPS = [0.02, 0.05, 0.1, 0.2, 0.25, 0.5, 1]
-_MOST_TICKS = 5
+_MOST_TICKS = 6
+_MARK_GAP = 30
 _MOST_DOTS = 45
 _SMALL_PERIOD = 30  # posts, below which a period's wide band does not set the scale
 
@@ -38,13 +40,13 @@ class Trends:
         periods = shares.grouping.names["period"]
         distinct = periods.unique().sort()
         times = periods.dt.epoch("s").to_numpy()
-        self._step = np.diff(np.unique(times)).min()
-        span = np.ptp(times) + self._step
-        self._x, self._half = (
-            100 * (times - times.min() + self._step / 2) / span,
-            50 * self._step / span,
-        )
-        self.ends = [period_name(distinct[at], distinct) for at in (0, -1)]
+        step = np.diff(np.unique(times)).min()
+        self._half = 50 * step / (np.ptp(times) + step)  # of a period's width
+        self._x = self._half * (1 + 2 * (times - times.min()) / step)
+        self.marks: list[tuple[float, str]] = []
+        for x, at in zip(*np.unique(self._x, return_index=True), strict=True):
+            if not self.marks or x - self.marks[-1][0] >= _MARK_GAP:
+                self.marks.append((float(x), _mark(periods[int(at)], distinct)))
         self._has_dots = len(distinct) <= _MOST_DOTS
 
         sizes = shares.grouping.sizes
@@ -98,6 +100,12 @@ class Trends:
     def _y(self, values: np.ndarray | float) -> np.ndarray:
         bottom, top = self._range
         return np.clip(100 * (top - values) / (top - bottom), 0, 100)
+
+
+def _mark(period: datetime, periods: pl.Series) -> str:
+    """The report's heading has the year, if there is only one."""
+    name = period_name(period, periods)
+    return name.replace(f" {period.year}", "") if periods.dt.year().n_unique() == 1 else name
 
 
 def _points(x: np.ndarray, y: np.ndarray) -> str:

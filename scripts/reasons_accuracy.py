@@ -1,0 +1,113 @@
+"""Check reasons and findings on the airline tweets: planted subjects, known complaints, chance."""
+
+import sys
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from common import experiment, header, row
+
+import sqdl
+from sqdl.analysis.findings import find
+from sqdl.analysis.reasons import Explainer
+from sqdl.files import data_dir
+
+TRIALS, SHUFFLES = 10, 100
+SUBJECTS = {
+    "de-icing": ["no de-icing fluid", "the de-icing truck"],
+    "bedbugs": ["bedbugs in the seats", "the bedbugs"],
+    "walkout": ["the pilots walkout", "this walkout"],
+    "surcharge": ["the new surcharge", "a fuel surcharge"],
+    "kiosk": ["the kiosk outage", "every kiosk down"],
+}
+model = sqdl.load(sys.argv[1] if len(sys.argv) > 1 else "general")
+experiment("data=airline").data.load(0)  # downloads it
+tweets = pl.read_csv(data_dir() / "airline" / "Tweets.csv").select(
+    "text",
+    "airline",
+    complaint="negativereason",
+    sentiment="airline_sentiment",
+    time=pl.col("tweet_created").str.to_datetime("%Y-%m-%d %H:%M:%S %z"),
+)
+
+
+def reasons(table, *conditions):
+    return table.filter(pl.col("class") == "net", *conditions)["reasons"].item().split("; ")
+
+
+def planted(posts, trial, into):
+    """A subject, worded in two ways, put at a random place in 5% of one day's posts."""
+    rng, (word, wordings) = np.random.default_rng(trial), [*SUBJECTS.items()][trial % len(SUBJECTS)]
+    day = int(rng.integers(18, 25))
+    on_day, texts = posts["time"].dt.day() == day, posts["text"].to_list()
+    fitting = (on_day & posts["sentiment"].is_in(into)).arg_true()
+    for at in rng.choice(fitting, round(0.05 * on_day.sum()), replace=False):
+        words = texts[at].split()
+        words.insert(rng.integers(len(words)) + 1, rng.choice(wordings))
+        texts[at] = " ".join(words)
+    return posts.with_columns(text=pl.Series(texts)), day, word.split("-")[-1]
+
+
+header("posts", "planted in", "against previous", "against rest")
+for posts in (tweets, tweets.sample(3_000, seed=0)):
+    for name, into in [
+        ("negative posts", ["negative"]),
+        ("any posts", tweets["sentiment"].unique().to_list()),
+    ]:
+        hits = Counter()
+        for trial in range(TRIALS):
+            changed, day, word = planted(posts, trial, into)
+            for against in ("previous", "rest"):
+                table = model.contrast(changed, every="1d", against=against)
+                found = reasons(table, pl.col("period").dt.day() == day)
+                hits[against] += any(word in reason for reason in found)
+        row(f"{len(posts):,}", name, *(f"{count} of {TRIALS}" for count in hits.values()))
+
+
+def analysed(posts, **options):
+    return model._analyse(model._source(posts, options, "airline", "1d"), options)
+
+
+def judge(airline, kind, phrase):
+    """A phrase's category is the commonest among the airline's complaints that have it."""
+    complaints = tweets.filter(pl.col("complaint") != "Can't Tell")
+    own = complaints.filter(airline=airline)
+    having = own.filter(pl.col("text").str.to_lowercase().str.contains(rf"\b{phrase}\b"))
+    category = having["complaint"].mode().sort().first()
+    ranked = own["complaint"].value_counts(sort=True)["complaint"].to_list()
+    others = complaints.filter(pl.col("airline") != airline)
+    rates = [f"{(side['complaint'] == category).mean():.0%}" for side in (own, others)]
+    row(airline, kind, phrase, category, ranked.index(category) + 1, *rates)
+
+
+header("airline", "from", "phrase", "its category", "rank", "of its complaints", "of the rest's")
+contrasts, shares = model.contrast(tweets, by="airline"), analysed(tweets).by(["by:airline"])
+explainer = Explainer(shares, shares.grouping.members, None, 1_000_000)
+negative = {"negative": np.eye(3)[model.classes.index("negative")]}
+for cell, airline in enumerate(shares.grouping.names["by:airline"]):
+    for theme in explainer.themes(np.array([cell]), negative).get("negative", []):
+        judge(airline, "report", theme.phrase)
+    net = contrasts.filter(pl.col("class") == "net", airline=airline)
+    for phrase in reasons(net) if net["difference"].item() < 0 else []:
+        if not phrase.endswith("(fewer)") and not phrase.startswith("despite"):
+            judge(airline, "contrast", phrase)
+
+header("shuffled into", "posts", "reports with a finding")
+rng, labelled = np.random.default_rng(0), tweets.select("text", label="sentiment")
+for name, posts, groups, options in [
+    ("6 groups, 8 days", tweets, None, {}),
+    ("6 groups, 8 days", tweets.sample(600, seed=0), None, {}),
+    ("150 groups, 8 days", tweets.sample(4_500, seed=0), 150, {}),
+    ("6 groups, 8 days, all labelled", tweets.sample(3_000, seed=0), None, {"labels": labelled}),
+]:
+    analysis, claims = analysed(posts, **options), 0
+    table = analysis.table.posts
+    if groups:
+        table = table.with_columns((pl.col("row") % groups).cast(pl.String).alias("by:airline"))
+    for _ in range(SHUFFLES):
+        analysis.table.posts = table.with_columns(
+            table.select(analysis.table.keys)[rng.permutation(len(table))]
+        )
+        claims += bool(find(replace(analysis, _groupings={}), None).found)
+    row(name, f"{len(posts):,}", f"{claims} of {SHUFFLES}")
