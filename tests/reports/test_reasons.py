@@ -63,5 +63,11 @@ def test_posts_without_a_word_have_no_reasons(model):
     assert set(model.contrast(posts, by="brand")["reasons"]) == {""}
 
 
+def test_an_example_from_a_long_post_shows_its_phrase():
+    example = readable("word " * 99 + "On Hold " + "word " * 99, 60, around="on hold")
+    assert "On Hold" in example
+    assert len(example) <= 60
+
+
 def test_entities_are_read_but_links_are_kept():
     assert readable("R&amp;amp;D &lt;3\n a?b=1&region=2", 99) == "R&D <3 a?b=1&region=2"

@@ -120,9 +120,11 @@ def is_cluttered(texts: pl.Series) -> np.ndarray:
     return ((marks > 2) | texts.str.contains("://", literal=True)).to_numpy()
 
 
-def readable(post: str, length: int) -> str:
-    """On one line, cut short, and without the entities that exports leave, such as &amp;."""
+def readable(post: str, length: int, around: str = "") -> str:
+    """On one line, cut short `around` a phrase, and without entities such as &amp;."""
     # Only whole entities: html.unescape alone would also turn "&region=" into "®ion=".
     text = re.sub(r"&(?:amp;)*(#?\w{1,8};)", lambda found: html.unescape(f"&{found[1]}"), post)
     text = " ".join(printable(text).split())
+    if (at := text.lower().find(around)) + len(around) >= length < len(text):
+        text = "…" + text[at - length // 2 :].split(" ", 1)[-1]
     return text if len(text) <= length else f"{text[: length - 1].rstrip()}…"

@@ -196,7 +196,8 @@ class Explainer:
             tone = (self._probabilities[examples] @ measure) * np.sign(parts[own].sum())
             examples = examples[np.lexsort([-tone, self._is_cluttered[examples] | taken[examples]])]
             quoted = [
-                readable(self._texts[post], _EXAMPLE) for post in examples[:_EXAMPLES].tolist()
+                readable(self._texts[post], _EXAMPLE, text)
+                for post in examples[:_EXAMPLES].tolist()
             ]
             rates = float(weights.clip(min=0).sum()), abs(float(weights.clip(max=0).sum()))
             reasons.append(Reason(text, is_flood, rates, is_rarer, share, quoted))

@@ -99,16 +99,21 @@ def _picture(analysis: Analysis, overall: Estimate) -> str:
     if np.isnan(overall.shares).any():
         return f"None of the {count:,} posts counts: each has no weight or is irrelevant."
     named = np.sort(np.argsort(-overall.shares[: len(classes)])[:_NAMED_CLASSES])
-    parts = [f"{percent(overall.shares[at])} {classes[at]}" for at in named]
+    parts = [
+        f"{percent(overall.shares[at])}{' are' * bool(at == named[0])} {classes[at]}"
+        for at in named.tolist()
+    ]
     parts += [f"the rest in {len(classes) - len(named)} other classes"] * (
         len(named) < len(classes)
     )
-    weighed = "By weight, the" if "weight" in analysis.table.posts.columns else "The"
-    posts = f"{count:,} posts are" if count > 1 else "one post is"
-    line = f"{weighed} {posts} about {_joined(parts)}."
+    weighed = ", by weight" * ("weight" in analysis.table.posts.columns)
+    line = f"Of {count:,} post{'s' * (count > 1)}{weighed}, about {_joined(parts)}."
     if has_net(analysis):
         net, low, high = (points(values[-1]) for values in overall)
-        line += f" Net sentiment, positive less negative, is {net} points ({low} to {high})."
+        line += (
+            f" Net sentiment, the positive share less the negative, is {net} "
+            f"({percent(analysis.level)} interval {low} to {high})."
+        )
     return line
 
 
@@ -136,9 +141,10 @@ def _sentence(finding: Finding) -> Sentence:
         claim = f"“{kind}” {verb} {'more' if difference > 0 else 'less'} common{where}"
         measure, shown = "Its share", percent
     low, high = sorted(round(100 * abs(size[bound])) for bound in ("low", "high"))
+    own, difference = round(finding.own, 2), round(difference, 2)  # so that the figures add up
     detail = (
-        f"{measure} {verb} {shown(finding.own)} against "
-        f"{shown(finding.own - difference)}: {100 * abs(difference):.0f} points "
+        f"{measure} {verb} {shown(own)} against "
+        f"{shown(own - difference)}: {100 * abs(difference):.0f} points "
         f"{'higher' if difference > 0 else 'lower'} ({percent(analysis.level)} interval "
         f"{low} to {high}). {_why(finding.reasons)}"
     )

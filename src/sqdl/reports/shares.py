@@ -24,6 +24,7 @@ _MOST_ROWS = 2_000
 _MOST_LINES = 3  # in a trend of classes that have no order
 _MOST_CLASSES = 9  # with typical posts
 _PERIODS_EXPLAINED = 31
+_PERIOD_RATE, _PERIOD_POSTS = 0.025, 4.5  # the least for a period's subject to be listed
 _DOUBT = 2  # a page of chance phrases would bury the telling ones
 _TOKENS = 1_000_000  # read for the groups' reasons, and again for the periods'
 
@@ -80,6 +81,9 @@ def shares_report(analysis: Analysis, opening: Opening, topics: Topics | None) -
         )
         page["period_count"] = len(by_period.grouping.names)
         _explain(by_period, page["periods"], column, {}, topics)
+        for row in page["periods"]:
+            least = max(_PERIOD_RATE, _PERIOD_POSTS / row.posts)
+            row.reasons = [each for each in row.reasons if max(each.rates) >= least]
         if len(groups) > 1:
             page["each"] = each = Trends(analysis.by(table.keys), lines, is_net)
             wanted = names.select(table.groups)[[row.index for row in groups]]
