@@ -67,7 +67,7 @@ def test_a_bad_day_is_told_once_and_the_strongest_comes_first(findings, chatter,
 def test_one_group_gets_its_picture_and_complaints(findings, chatter, plant):
     found, printed = findings(plant(chatter(600), ACME, "cold meal", 0.5))
     assert not found
-    assert "Negative posts are typically about “cold meal”" in printed
+    assert "Negative posts mention “cold meal”" in printed
     assert "stands out" not in printed
 
 

@@ -61,7 +61,9 @@ def opening(analysis: Analysis, topics: Topics | None, forecast: bool) -> Openin
     if len(found.found) < _ENOUGH_FINDINGS:
         explainer = Explainer(shares, everything, topics, _TOKENS)
         themes = explainer.themes(everything.indices, theme_kinds(analysis, overall.shares))
-        background += [f"{name} are typically about {_listed(themes[name])}." for name in themes]
+        background += [
+            f"{name} mention {_listed(themes[name])} more than others." for name in themes
+        ]
     picture, sentences = _picture(analysis, overall), [*map(_sentence, found.found)]
     return Opening(overall, picture, sentences, background, themes, _trust(shares, found, forecast))
 
