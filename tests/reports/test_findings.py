@@ -64,6 +64,13 @@ def test_a_bad_day_is_told_once_and_the_strongest_comes_first(findings, chatter,
     assert "“engine smoke”" in day
 
 
+def test_a_lasting_change_is_told_as_one(findings, chatter, plant):
+    posts = plant(chatter(2400, days=8), pl.col("time") > "2026-03-04", "price rise", 0.3)
+    [found] = findings(posts, "--every=1d")[0]
+    assert found.startswith("Overall sentiment was more negative from 5 Mar 2026 on than before.")
+    assert "“price rise”" in found
+
+
 def test_one_group_gets_its_picture_and_complaints(findings, chatter, plant):
     found, printed = findings(plant(chatter(600), ACME, "cold meal", 0.5))
     assert not found

@@ -47,6 +47,13 @@ def test_a_subject_in_a_twentieth_of_a_day_shows_in_a_sample(chatter, plant, aga
     assert day["reasons"].item().split("; ")[0] == "handlers walkout"
 
 
+def test_heavy_posts_are_in_the_sample(chatter, plant, monkeypatch):
+    monkeypatch.setattr(reasons, "TOKENS", 3_000)  # a tenth of the posts
+    posts = plant(chatter(3000), ACME, "emergency landing", 0.012)
+    posts = posts.with_columns(likes=1 + 50 * pl.col("text").str.contains("emergency"))
+    assert why(posts, by="brand", weight="likes")[0] == "emergency landing"
+
+
 def test_a_topic_is_not_explained_by_its_own_keyword(chatter, plant):
     posts = plant(chatter(900), ACME, "refunds, voucher", 0.5)
     assert why(posts, pl.col("topic") == "money", topic="money=refund*")[0] == "voucher"

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from sqdl.analysis.contrasts import Contrasts
 from sqdl.analysis.phrases import FEWEST_POSTS, Phrases, is_cluttered, readable
+from sqdl.analysis.scoring import ScoredPosts
 from sqdl.analysis.shares import Shares
 from sqdl.analysis.topics import Topics
 from sqdl.text.tokens import offsets_of, ranges
@@ -67,19 +68,11 @@ class Explainer:
     def __init__(
         self, shares: Shares, sides: sparse.csr_matrix, topics: Topics | None, tokens: int
     ):
-        grouping, table = shares.grouping, shares.analysis.table
-        length = max(float(table.scored.lengths[::7].mean(dtype=float)), 10)
-        sizes = np.bincount(grouping.cell_of_post)
-        chances = _chances(sides, sizes, tokens / length)
-        is_drawn = np.random.default_rng(0).random(len(table.posts), np.float32)
-        posts = np.flatnonzero(is_drawn < chances.astype(np.float32)[grouping.cell_of_post])
-        posts = posts[np.argsort(grouping.cell_of_post[posts], kind="stable")]
-        self._cell = cell = grouping.cell_of_post[posts]
-        self._counts = np.bincount(cell, minlength=len(sizes))
+        table, cell_of_post = shares.analysis.table, shares.grouping.cell_of_post
+        posts, self._weights = _sample(table, cell_of_post, sides, tokens)
+        self._cell = cell = cell_of_post[posts]
+        self._counts = np.bincount(cell, minlength=sides.shape[1])
         self._starts = offsets_of(self._counts)
-        self._weights = sizes[cell] / self._counts[cell]
-        if "weight" in table.posts.columns:
-            self._weights *= table.posts["weight"].to_numpy()[posts]
         self._measures = [*shares.analysis.measures.values()]
         self._probabilities = post_probabilities(shares, posts)
         self._mass = np.column_stack([self._probabilities * self._weights[:, None], posts >= 0])
@@ -235,6 +228,21 @@ def post_probabilities(shares: Shares, posts: np.ndarray) -> np.ndarray:
         answer = labels.of_unit[units]
         found[answer >= 0] = labels.answers[answer[answer >= 0]]
     return found[:, : posterior.classes]
+
+
+def _sample(
+    table: ScoredPosts, cell: np.ndarray, sides: sparse.csr_matrix, tokens: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Posts in the order of their cells, and the weight that each stands for."""
+    length, sizes = max(float(table.scored.lengths[::7].mean(dtype=float)), 10), np.bincount(cell)
+    chances = _chances(sides, sizes, tokens / length).astype(np.float32)[cell]
+    weights = table.posts["weight"].to_numpy() if "weight" in table.posts.columns else None
+    if weights is not None:  # or a viral post could be missed
+        chances *= (weights / (np.bincount(cell, weights) / sizes + 1e-300)[cell]).clip(min=1)
+    posts = np.flatnonzero(np.random.default_rng(0).random(len(cell), np.float32) < chances)
+    posts = posts[np.argsort(cell[posts], kind="stable")]
+    own = 1.0 if weights is None else weights[posts]
+    return posts, own / chances[posts].clip(max=1).astype(float)
 
 
 def _chances(sides: sparse.csr_matrix, sizes: np.ndarray, budget: float) -> np.ndarray:
