@@ -1,8 +1,11 @@
 """Check reasons and findings on the airline tweets: planted subjects, known complaints, chance."""
 
+import re
 import sys
+import tempfile
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -36,6 +39,13 @@ def reasons(table, *conditions):
     return table.filter(pl.col("class") == "net", *conditions)["reasons"].item().split("; ")
 
 
+def reported(posts, day):
+    """The line on one day in the report."""
+    with tempfile.TemporaryDirectory() as folder:
+        model.quantify(posts, every="1d", report=(page := Path(folder) / "report.html"))
+        return "".join(re.findall(rf"(?m)^<li><span[^>]*>{day} Feb.*", page.read_text()))
+
+
 def planted(posts, trial, into):
     """A subject, worded in two ways, put at a random place in 5% of one day's posts."""
     rng, (word, wordings) = np.random.default_rng(trial), [*SUBJECTS.items()][trial % len(SUBJECTS)]
@@ -49,7 +59,7 @@ def planted(posts, trial, into):
     return posts.with_columns(text=pl.Series(texts)), day, word.split("-")[-1]
 
 
-header("posts", "planted in", "against previous", "against rest")
+header("posts", "planted in", "against previous", "against rest", "in the report")
 for posts in (tweets, tweets.sample(3_000, seed=0)):
     for name, into in [
         ("negative posts", ["negative"]),
@@ -62,6 +72,7 @@ for posts in (tweets, tweets.sample(3_000, seed=0)):
                 table = model.contrast(changed, every="1d", against=against)
                 found = reasons(table, pl.col("period").dt.day() == day)
                 hits[against] += any(word in reason for reason in found)
+            hits["report"] += word in reported(changed, day)
         row(f"{len(posts):,}", name, *(f"{count} of {TRIALS}" for count in hits.values()))
 
 

@@ -30,7 +30,7 @@ tried try trying two under until upon use used using very via want wanted wants 
 were what whats when where whether which while who whole whom why will with within without wont
 would yeah yes yet you your youre yours today tonight tomorrow yesterday morning night week year
 monday tuesday wednesday thursday friday saturday sunday absolutely completely definitely extremely
-literally seriously super truly help find found set send sent big
+literally seriously super truly help find found second set send sent big
 """
 _VERDICTS = """
 amazing annoying appreciate appreciated awesome awful bad beautiful best better brilliant crap damn
