@@ -15,6 +15,7 @@ from sqdl.errors import SqdlError
 from sqdl.features.base import Plan
 from sqdl.features.embedding_store import EmbeddingStore
 from sqdl.features.encoder import Encoder
+from sqdl.text import hub
 from sqdl.text.posts import Posts
 
 TEXTS = ["the queue was long", "good", "a very good day out"]
@@ -163,6 +164,20 @@ def test_an_encoder_that_is_not_saved_is_fetched_again(tiny_encoder, demo, tmp_p
     shutil.rmtree(folder)
     with pytest.raises(SqdlError, match="Cannot load"):
         storage.load(tmp_path / "saved").to_vectors(posts(TEXTS))
+
+
+def test_a_downloaded_commit_is_opened_without_asking_the_hub(tiny_encoder, tmp_path, monkeypatch):
+    commit, asked = "a" * 40, []
+    shutil.copytree(tiny_encoder["BertModel"], tmp_path / "models--lab--tiny/snapshots" / commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(
+        transformers.AutoTokenizer,
+        "from_pretrained",
+        lambda name, **options: asked.append(options["local_files_only"]),
+    )
+    for revision in (commit, "b" * 40, None):
+        hub.fetch("AutoTokenizer", "lab/tiny", revision)
+    assert asked == [True, False, False]
 
 
 def test_a_store_in_memory_keeps_only_its_latest_posts():

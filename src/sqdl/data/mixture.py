@@ -65,7 +65,7 @@ class Mixture(Dataset):
         corpora = {} if self.main is None else {_MAIN: self.main.load(seed)}
         for name, source in self.sources.items():
             corpora[name] = replace(source, test_size=self.test_size).load(seed)
-        self.notes += [f"{name}: {note}" for name, it in corpora.items() for note in it.notes]
+        self.notes += [f"[{name}] {note}" for name, it in corpora.items() for note in it.notes]
         posts = pl.concat((_rows(*item) for item in corpora.items()), how="diagonal_relaxed")
         posts = self._sample(_match_labels(self.relabel(posts)))
         if self.main is None:

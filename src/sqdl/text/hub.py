@@ -1,6 +1,7 @@
 """Hugging Face models: fetched by name, and rebuilt from saved JSON without running any code."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from torch import nn
 from sqdl.errors import SqdlError
 
 POOLINGS = ["mean", "cls", "max", "lasttoken"]
+_MAIN_FILES = {"AutoConfig": "config.json", "AutoTokenizer": "tokenizer.json"}
 
 
 def library() -> Any:
@@ -29,10 +31,25 @@ def library() -> Any:
     return transformers
 
 
-def fetch(kind: str, name: str, **options: Any) -> Any:
+def fetch(kind: str, name: str, revision: str | None = None, **options: Any) -> Any:
     """`kind` is one of transformers' Auto classes; `name` is a hub name or a folder."""
     with _explained(name):
-        return getattr(library(), kind).from_pretrained(name, trust_remote_code=False, **options)
+        loader = getattr(library(), kind)
+        # Offline, asking the hub for each optional file would take minutes of retries.
+        local = _is_downloaded(name, _MAIN_FILES.get(kind, "model.safetensors"), revision)
+        return loader.from_pretrained(
+            name, revision=revision, local_files_only=local, trust_remote_code=False, **options
+        )
+
+
+def _is_downloaded(name: str, file: str, revision: str | None) -> bool:
+    """Only a commit's files are known not to have changed since."""
+    from huggingface_hub import try_to_load_from_cache
+
+    is_commit = re.fullmatch("[0-9a-f]{40}", str(revision)) and not Path(name).is_dir()
+    return bool(is_commit) and isinstance(
+        try_to_load_from_cache(name, file, revision=revision), str
+    )
 
 
 def read_json(name: str, file: str, revision: str | None) -> Any:
@@ -56,8 +73,8 @@ def _explained(name: str) -> Iterator[None]:
         raise SqdlError(
             f"Cannot load '{name}' as a folder or from huggingface.co: "
             f"{str(error).strip().splitlines()[0]}\n"
-            f"Check the name and the network, or run `hf download {name} --local-dir FOLDER` "
-            "elsewhere and give that folder."
+            "Check the name and the network, or use the model once on a machine that has a "
+            "network and copy its Hugging Face cache (HF_HOME) here."
         ) from error
 
 
