@@ -4,7 +4,7 @@ defaults:
   - override /data: mixture
   - override /features: encoder_hybrid
   - override /model: logreg
-  - override /quantifier: cc
+  - override /quantifier: toned
 data:
   test_size: 0.02
   max_posts: 50000
@@ -16,14 +16,14 @@ features:
       multilingual: null
       save_encoder: false
       max_length: 128
-      dimensions: 384
-      weight: 1.5
+      dimensions: 768
+      weight: 2.5
     hybrid:
       min_posts: 5
       balance_signals: true
       long_post: 40
 model:
-  C: 0.15
+  C: 0.04
   tol: 0.0003
 trainer:
   folds: 6

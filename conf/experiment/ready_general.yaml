@@ -4,7 +4,7 @@ defaults:
   - override /data: mixture
   - override /features: hybrid
   - override /model: logreg
-  - override /quantifier: cc
+  - override /quantifier: toned
 data:
   test_size: 0.02
 features:

@@ -18,7 +18,7 @@ from sqdl.experiments.build import named_quantifier, options
 NAMES = options("quantifier")
 QUICK = {"quanet": {"steps": 40}, "ensemble": {"size": 4, "keep": 2}, "qforest": {"trees": 4}}
 QUICK |= {"readme": {"subsets": 3}, "hdy": {"bins": [10, 20, 30]}}
-UNADJUSTED = {"cc", "pcc", "oqt"}
+UNADJUSTED = {"cc", "pcc", "oqt", "toned"}
 
 
 def quantifier(name):

@@ -1,0 +1,3 @@
+_target_: sqdl.quantifiers.methods.toned.Toned
+gain: 1.2
+shrinkage: 25.0
