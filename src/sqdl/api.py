@@ -15,7 +15,6 @@ import polars as pl
 from sqdl.analysis import contrasts, trust
 from sqdl.analysis.audit import draw_sheet
 from sqdl.analysis.column import column_pipeline
-from sqdl.analysis.grouping import Grouping
 from sqdl.analysis.matching import Matched
 from sqdl.analysis.predict import predictions
 from sqdl.analysis.reasons import reasons_column
@@ -185,9 +184,7 @@ class Model:
         source = self._source(posts, options, by, every)
         _check_outputs(source, options, output)
         analysis = self._analyse(source, options)
-        asked = analysis.labels.rows["hash"].to_numpy() if analysis.labels else np.zeros(0, "u8")
-        grouping = Grouping(analysis.table, analysis.table.keys)
-        sheet = draw_sheet(analysis.pipeline, grouping, count, per_group is not None, seed, asked)
+        sheet = draw_sheet(analysis.by(analysis.table.keys), count, per_group is not None, seed)
         if output:
             write_sheet(sheet, Path(output))
         return self._result(sheet, posts, source, source.account)

@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 
 from sqdl.analysis.audit import draw_sheet
-from sqdl.analysis.grouping import Grouping
 from sqdl.data.reading import read_table
 from sqdl.errors import SqdlError
 
@@ -48,9 +47,8 @@ def test_a_sheet_spreads_its_budget_and_shows_no_guess(model, demo):
 
 def test_posts_are_drawn_as_often_as_their_stated_chance(model, demo):
     posts = pl.concat([demo[:12], demo[:1], demo[:1]])
-    analysis, none = model._analyse(model._source(posts, {}), {}), np.zeros(0, "u8")
-    setup = (analysis.pipeline, Grouping(analysis.table, []), 4, False)
-    drawn = pl.concat(draw_sheet(*setup, seed, none) for seed in range(150))
+    shares = model._analyse(model._source(posts, {}), {}).by([])
+    drawn = pl.concat(draw_sheet(shares, 4, False, seed) for seed in range(150))
     rates = drawn.group_by("row").agg(pl.col("chance").first(), rate=pl.len() / 150)
     assert rates["chance"].sum() == pytest.approx(4, abs=0.02)
     assert rates["rate"].to_list() == pytest.approx(rates["chance"].to_list(), abs=0.12)

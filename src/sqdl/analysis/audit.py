@@ -5,27 +5,21 @@ import zlib
 import numpy as np
 import polars as pl
 
-from sqdl.analysis.grouping import Grouping
+from sqdl.analysis.shares import Shares
 from sqdl.analysis.sheets import IRRELEVANT, mark
 from sqdl.analysis.source import user_names
 from sqdl.analysis.topics import SEPARATOR
 from sqdl.data.reading.labels import CHOICE_SEPARATOR, label_keys
 from sqdl.errors import SqdlError
-from sqdl.pipeline.pipeline import Pipeline
 
 
-def draw_sheet(
-    pipeline: Pipeline,
-    grouping: Grouping,
-    count: int,
-    per_group: bool,
-    seed: int,
-    asked: np.ndarray,
-) -> pl.DataFrame:
-    """`count` texts in all or in each group, but none whose hash is among those `asked` before."""
-    table, rng = grouping.table, np.random.default_rng([seed, len(asked)])
-    posts, cell = table.posts, grouping.cell_of_post
-    found = pipeline.error_model.calibrate(table.scored.evidence.probabilities).numpy()
+def draw_sheet(shares: Shares, count: int, per_group: bool, seed: int) -> pl.DataFrame:
+    """`count` texts in all or in each group, but none that is already on a sheet."""
+    analysis, grouping, posterior = shares.analysis, shares.grouping, shares.posterior
+    pipeline, table, cell = analysis.pipeline, analysis.table, grouping.cell_of_post
+    asked = analysis.labels.rows["hash"].to_numpy() if analysis.labels else np.zeros(0, "u8")
+    posts, rng = table.posts, np.random.default_rng([seed, len(asked)])
+    found = posterior.probabilities[posterior.prior.units.of_post[: len(posts)]]
     # A post of several topics is drawn for the first.
     group = np.asarray(grouping.members.argmax(axis=0)).ravel()[cell]
     units = pl.DataFrame(
@@ -33,7 +27,7 @@ def draw_sheet(
             "hash": table.scored.texts,
             "stratum": group * per_group,
             "place": (group * found.shape[1] + found.argmax(1)) + found.max(1) / 2,
-            "doubt": pipeline.error_model.worth_labelling(found),
+            "doubt": _worth(found, posterior.prior.otherness),
             "weight": posts["weight"] if "weight" in posts.columns else 1.0,
         }
     )
@@ -48,7 +42,10 @@ def draw_sheet(
     if units.is_empty():
         raise SqdlError("Every post is already on a sheet, so there is nothing left to draw.")
     stratum = units["stratum"].rank("dense").to_numpy().astype(int) - 1
-    chances = _chances((units["weight"] * units["doubt"]).to_numpy(), stratum, count)
+    # A heavy text is worth a label however sure the model is, as it may be wrong about all copies.
+    weight, doubt = pl.col("weight"), pl.col("doubt")
+    worth = pl.max_horizontal(doubt / doubt.mean().over("stratum"), 1 - weight.median() / weight)
+    chances = _chances(units.select(weight * worth).to_series().to_numpy(), stratum, count)
     stands_for = pl.col("weight").sum().over("stratum") / pl.col("chance").sum().over("stratum")
     units = units.with_columns(chance=chances).with_columns(stands_for=stands_for)
     drawn = units.filter(_systematic(chances, stratum, rng))
@@ -69,6 +66,11 @@ def draw_sheet(
     )
     topic = pl.col("^topic$").str.replace_all(SEPARATOR, ", ")
     return user_names(sheet.with_columns(topic))
+
+
+def _worth(probabilities: np.ndarray, otherness: float) -> np.ndarray:
+    """Unsure posts are drawn more often, but only as far as the model's sureness can be trusted."""
+    return (1 - np.square(probabilities, dtype=float).sum(1) + 0.02 + 3 * otherness**3) ** 3
 
 
 def _chances(sizes: np.ndarray, stratum: np.ndarray, count: int) -> np.ndarray:

@@ -74,12 +74,12 @@ def shifted_samples(heldout: Heldout, count: int) -> Samples:
 
 
 def topic_samples(
-    heldout: Heldout, parts_per_group: int = 0, wanted: int = WANTED_GROUPS, tilt: float = _TILT
+    heldout: Heldout, parts_per_group: int = 0, wanted: int = WANTED_GROUPS
 ) -> Topics:
     """A change of subject: real groups, and stand-ins where those are few.
 
     A stand-in is the posts that share a word, which is how topics are collected, with its class
-    shares pushed at random by `tilt`, because such sets differ less than real topics do.
+    shares pushed at random because such sets differ less than real topics do.
     """
     rng = np.random.default_rng(heldout.seed)
     everyone = np.arange(len(heldout.labels))
@@ -97,7 +97,7 @@ def topic_samples(
     missing = max(0.0, 1 - real / wanted)
     if missing:
         count = int(np.ceil(missing * wanted * 4)) * (1 + parts_per_group)
-        samples.append(_stand_ins(heldout.keywords, labels, count, parts_per_group > 0, tilt, rng))
+        samples.append(_stand_ins(heldout.keywords, labels, count, parts_per_group > 0, rng))
     return Topics(Samples.join(samples).to(heldout.labels.device), missing)
 
 
@@ -106,7 +106,6 @@ def _stand_ins(
     labels: np.ndarray,
     count: int,
     vary_size: bool,
-    tilt: float,
     rng: np.random.Generator,
 ) -> Samples:
     frequency = np.bincount(keywords.indices, minlength=keywords.shape[1])
@@ -117,7 +116,7 @@ def _stand_ins(
     pools = rng.integers(members.shape[1], size=(count, 1)) * classes + np.arange(classes)
     pool_of_post = word * classes + labels[posts]
     available = np.bincount(pool_of_post, minlength=members.shape[1] * classes)[pools]
-    shares = available * np.exp(tilt * rng.standard_normal(available.shape))
+    shares = available * np.exp(_TILT * rng.standard_normal(available.shape))
     sizes = available.sum(axis=1).clip(max=100)
     sizes = _sizes(sizes, rng) if vary_size else sizes
     counts = rng.multinomial(sizes, shares / shares.sum(axis=1, keepdims=True))

@@ -10,10 +10,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sqdl.uncertainty.labels import Labels
 from sqdl.uncertainty.laplace import Laplace, Regression, softmax
 from sqdl.uncertainty.prior import Prior, Rows, Term, design
+from sqdl.uncertainty.variances import CELL_SCALES
 
 # Factors of the prior variances, and their chances. The heavy tails let labels overrule a model.
 _FILE_SCALES = {0.3: 0.3, 1.0: 0.45, 3.0: 0.2, 15.0: 0.05}
-_CELL_SCALES = {0.4: 0.3, 1.0: 0.5, 2.5: 0.2}
 _MAX_LABELS = 20_000  # more would only cost time; all still fix their own posts
 _NOISE = 1 << 17
 
@@ -58,9 +58,9 @@ class Corrections:
         """`scales` fixes the factors of the file's and the cells' variances."""
         self.observed, self._prior, self._columns = observed, prior, columns
         self._scales = np.array(
-            [*product(_FILE_SCALES, _CELL_SCALES)] if scales is None else [scales]
+            [*product(_FILE_SCALES, CELL_SCALES)] if scales is None else [scales]
         )
-        chances = np.outer([*_FILE_SCALES.values()], [*_CELL_SCALES.values()]).ravel()
+        chances = np.outer([*_FILE_SCALES.values()], [*CELL_SCALES.values()]).ravel()
         self._chances = chances if scales is None else np.ones(1)
         _, self._shared, count = prior.terms(prior.rows(np.arange(1)), columns)
         self._mean, self._informed = np.zeros(count), np.zeros(0, dtype=int)

@@ -14,10 +14,10 @@ from sqdl.quantifiers.recalibration import Recalibration
 from sqdl.quantifiers.reweighting import factors_for, moments
 from sqdl.quantifiers.sketches import MeanSketch, Novelty, Wordless
 from sqdl.uncertainty.flags import Flags
+from sqdl.uncertainty.variances import TINY_CELL, likeliest_variances, outcomes
 
 _SHIFT_SAMPLES = 150  # per part
 _PARTS_PER_GROUP = 2
-_TINY_CELL = 5  # below so many posts, a quantifier's error hardly grows any more
 
 
 @dataclass
@@ -36,7 +36,7 @@ class ErrorModel(Component, id="error_model"):
     new_subject_: tuple[float, float] = saved((0.15, 1.0))
     length_: float = saved(3.0)  # the mean logarithm of the training posts' tokens
 
-    subject: float = saved(0.12)  # what a new subject adds where training had no real groups
+    subject: tuple[float, float] = saved((0.1, 1.0))  # what it adds, where training had no groups
     same_corpus: float = saved(0.03)  # a whole file in the training posts' words
     other_corpus: float = saved(0.5)
     corpus_distance: float = saved(0.03)  # at which a file counts half as another corpus
@@ -47,14 +47,11 @@ class ErrorModel(Component, id="error_model"):
     level_slope: float = saved(0.1)  # of the whole file's log-odds
     tone_slope: float = saved(0.1)  # of the cells' log-odds around the file's
     anchor_slope: float = saved(0.1)
-    anchor_level: float = saved(0.1)
     length_slope: float = saved(0.05)
     group_share: float = saved(0.7)  # of a cell's error, that other periods of its group have too
     period_share: float = saved(0.05)
     drift: float = saved(0.03)  # of labels drawn from other posts
     gaps: float = saved(1.0)  # of a sheet on which as many posts were passed over as labelled
-    sure_worth: float = saved(0.1)
-    power: float = saved(1.0)
     softening: float = saved(0.1)  # added to the probabilities of an unknown classifier
 
     def fit(self, heldout: Heldout, parts: validation.Parts) -> "ErrorModel":
@@ -63,21 +60,21 @@ class ErrorModel(Component, id="error_model"):
         if isinstance(self.novelty_, Novelty):
             self.flags_ = Flags().fit(heldout.sketch, topics.samples, self.novelty_)
         self.length_ = float(np.log1p(heldout.lengths).mean())
-        wanted = validation.WANTED_GROUPS // validation.PARTS
         shifted, new = [], []
         for quantifier, part in parts:
             evidence = quantifier.evidence(part)
             samples = validation.shifted_samples(part, _SHIFT_SAMPLES)
-            shifted.append(self._errors(quantifier, evidence, samples, part.labels))
-            samples = validation.topic_samples(part, _PARTS_PER_GROUP, wanted, tilt=0).samples
-            new.append(self._errors(quantifier, evidence, samples, part.labels))
-        self.familiar_ = _variances(*map(torch.cat, zip(*shifted, strict=True)))
-        lasting, passing = _variances(*map(torch.cat, zip(*new, strict=True)))
+            shifted.append(self._outcomes(quantifier, evidence, samples, part.labels))
+            if validation.real_groups(part.groups):
+                samples = validation.topic_samples(part, _PARTS_PER_GROUP, wanted=1).samples
+                new.append(self._outcomes(quantifier, evidence, samples, part.labels))
+        self.familiar_ = likeliest_variances(torch.cat(shifted))
+        usual = np.add(self.subject, (self.familiar_[0], 0))
+        found = np.array(likeliest_variances(torch.cat(new))) if new else usual
         if heldout.groups_are_corpora:
-            self.other_corpus, lasting = max(lasting, self.same_corpus), self.subject
-        else:
-            # The classifier has seen the subject of a stand-in, so its errors there are too small.
-            lasting += topics.stand_in_share * self.subject
+            self.other_corpus, found = found[0], usual
+        # A few groups say little of the next one.
+        lasting, passing = found + topics.stand_in_share * (usual - found)
         self.new_subject_ = (lasting, passing)
         return self
 
@@ -85,10 +82,6 @@ class ErrorModel(Component, id="error_model"):
         if self.recalibration_ is None:
             return normalised(probabilities.double() + self.softening)
         return self.recalibration_(probabilities)
-
-    def worth_labelling(self, calibrated: np.ndarray) -> np.ndarray:
-        """How much more often to draw each post: by the spread of its label, were it unknown."""
-        return np.sqrt(1 + self.sure_worth - np.square(calibrated).sum(1)) ** self.power
 
     def cell_variances(self, words: MeanSketch) -> tuple[np.ndarray, np.ndarray]:
         """The part of each cell's variance that no number of posts removes, and the rest."""
@@ -99,7 +92,7 @@ class ErrorModel(Component, id="error_model"):
         if self.flags_:
             foreign = self.flags_.foreignness(words).cpu().numpy()
         lasting, passing = ((1 - new) * self.familiar_ + new * self.new_subject_).T
-        return lasting + self.foreign * foreign**2, passing / (1 / chance + _TINY_CELL)
+        return lasting + self.foreign * foreign**2, passing / (1 / chance + TINY_CELL)
 
     def otherness(self, words: MeanSketch) -> float:
         """From 0 to 1, how surely the one sample in `words` comes from another corpus."""
@@ -109,30 +102,10 @@ class ErrorModel(Component, id="error_model"):
         # Chance is not taken off: a file too small to tell counts as another corpus.
         return distance / (distance + self.corpus_distance)
 
-    def _errors(
+    def _outcomes(
         self, quantifier: Quantifier, evidence: Evidence, samples: Samples, labels: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Squared errors in arcsin(sqrt(share)), and their variance by chance, by a and by b."""
+    ) -> Tensor:
         calibrated = self.calibrate(evidence.probabilities)
         factors = factors_for(calibrated, samples, quantifier.aggregate(evidence, samples))
         means, variances = moments(calibrated, samples, factors)
-        true, sizes = samples.shares(labels, means.shape[1]), samples.sizes[:, None]
-        # Anscombe's correction keeps the variance of a small count near that of a large one.
-        angles = [((sizes * p + 0.375) / (sizes + 0.75)).sqrt().asin() for p in (true, means)]
-        slope = sizes / (sizes + 0.75) / (2 * angles[1]).sin()
-        others = (means.square().sum(1, keepdim=True) - means.square()) / (1.001 - means).square()
-        offset = (slope * variances).square() * (1 + others)
-        terms = torch.stack(
-            [slope.square() * variances / sizes, offset, offset / (sizes + _TINY_CELL)], dim=2
-        )
-        return (angles[0] - angles[1]).square().flatten(), terms.flatten(0, 1)
-
-
-def _variances(squares: Tensor, terms: Tensor) -> tuple[float, float]:
-    """The a and b of greatest Gaussian likelihood, by multiplicative updates."""
-    chance, terms, weights = terms[:, 0] + 1e-6, terms[:, 1:], terms.new_tensor([0.1, 1])
-    for _ in range(60):
-        precision = 1 / (chance + terms @ weights)
-        weights *= ((squares * precision**2) @ terms / (precision @ terms + 1e-12)).sqrt()
-    lasting, passing = weights.clamp(1e-3, 25).tolist()
-    return lasting, passing
+        return outcomes(samples.shares(labels, means.shape[1]), means, variances, samples.sizes)

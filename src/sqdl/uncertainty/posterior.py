@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 
 from sqdl.quantifiers.base import Quantifier
@@ -20,10 +19,9 @@ from sqdl.uncertainty.prior import Prior, Rows, design
 
 _BLOCK_VALUES = 1 << 19  # in a block of draws, to stay within the CPU's cache
 _BLOCK_UNITS = 100_000
-_WORK = 2e7  # values in all draws, unless that leaves too few draws
+_WORK = 3e6  # values in all draws, unless that leaves too few draws
 _FEWEST_DRAWS = 300
 _FORECAST_CELLS, _FORECAST_UNITS = 40, 30_000
-_NOISE = 1 << 16
 
 
 class Estimate(NamedTuple):
@@ -51,7 +49,7 @@ class Posterior:
             self._settle(known, labels.answers[labels.of_unit[known]])
         self.corrections = Corrections(prior, self.columns, Observed.of(prior, labels))
         self.flagged = prior.flagged & (np.bincount(self.cell_of_unit, self.open) > 0)
-        self.strata = int(np.clip(20_000 // len(self.certain), 12, 64))
+        self.strata = int(np.clip(4_000 // len(self.certain), 8, 32))
         work = min(len(self.open), len(self.certain) * self.strata) * self.columns
         self.draw_count = int(np.clip(_WORK / work, _FEWEST_DRAWS, 2_000))
 
@@ -120,25 +118,21 @@ class Posterior:
         cells = np.arange(len(self.certain)) if cells is None else cells
         rng, count = np.random.default_rng(0), self.draw_count
         unknowns = self.corrections.sampler(count, rng)
-        uniform = sliding_window_view(rng.random(_NOISE + count, dtype=np.float32), count)
         sizes = self.prior.units.samples.sizes.cpu().numpy()
-        starts = offsets_of(sizes)[cells]
-        work = sizes[cells].clip(max=self.strata).cumsum() * self.columns * count
-        for block in np.split(
-            np.arange(len(cells)), np.flatnonzero(np.diff(work // _BLOCK_VALUES)) + 1
-        ):
+        starts, sizes = offsets_of(sizes)[cells], sizes[cells]
+        block_of = sizes.clip(max=self.strata).cumsum() * self.columns * count // _BLOCK_VALUES
+        for block in np.split(np.arange(len(cells)), np.flatnonzero(np.diff(block_of)) + 1):
             totals = np.repeat(self.certain[cells[block], :, None], count, axis=2)
-            units = ranges(starts[block], sizes[cells[block]])
+            units = ranges(starts[block], sizes[block])
             units = units[self.open[units] & (self.prior.units.weights[units] > 0)]
             if len(units):
-                rows, means, weights, unevenness = self._stratify(units)
-                terms = self.prior.terms(rows, self.columns)[0]
-                matrix, used = design(terms, *means.shape)
+                rows, means, weights, trials = self._stratify(units)
+                matrix, used = design(self.prior.terms(rows, self.columns)[0], *means.shape)
                 changes = (matrix.astype(np.float32) @ unknowns(used)).reshape(*means.shape, count)
-                drawn = softmax(changes + np.log(means + 1e-30, dtype=np.float32)[:, :, None])
-                _draw_labels(drawn, unevenness, uniform[rng.integers(_NOISE, size=len(drawn))])
-                summing = _summing(np.searchsorted(cells[block], rows.cells), weights, len(block))
-                totals += (summing.astype(np.float32) @ drawn.reshape(len(drawn), -1)).reshape(
+                logits = changes + np.log(means + 1e-30, dtype=np.float32)[:, :, None]
+                counts = _draw_labels(trials, logits, rng).reshape(len(means), -1)
+                owner = np.searchsorted(cells[block], rows.cells)
+                totals += (_summing(owner, weights / trials, len(block)) @ counts).reshape(
                     totals.shape
                 )
             yield totals
@@ -146,7 +140,7 @@ class Posterior:
     def _stratify(self, units: np.ndarray) -> tuple[Rows, np.ndarray, np.ndarray, np.ndarray]:
         """Merge units of one cell and like probabilities, so that a large cell costs no more.
 
-        Returns the strata, their mean probabilities and weights, and 1 / sqrt(units) for each.
+        Returns the strata, their mean probabilities, their weights and their effective sizes.
         """
         found = self.probabilities[units]
         order = np.argsort(
@@ -166,8 +160,8 @@ class Posterior:
         mean = _summing(stratum, weights / total[stratum], len(total))
         cells = np.zeros(len(total), dtype=int)
         cells[stratum] = rows.cells
-        unevenness = np.sqrt(np.bincount(stratum, weights**2)) / total
-        return Rows(cells, mean @ rows.logs, mean @ rows.lengths), mean @ found, total, unevenness
+        trials = (total**2 / np.bincount(stratum, weights**2)).round().astype(int)
+        return Rows(cells, mean @ rows.logs, mean @ rows.lengths), mean @ found, total, trials
 
     def _settle(self, units: np.ndarray, answers: np.ndarray) -> None:
         self.open[units] = False
@@ -198,17 +192,8 @@ def _summing(owner: np.ndarray, weights: np.ndarray, count: int) -> sparse.csr_m
     return sparse.csr_matrix((weights, np.arange(len(owner)), starts), (count, len(owner)))
 
 
-def _draw_labels(probabilities: np.ndarray, unevenness: np.ndarray, uniform: np.ndarray) -> None:
-    """Turn [strata, classes, draws] of probabilities into shares of drawn labels, in place.
-
-    A single unit gets one class. For several, a step towards one class has the mean and
-    covariance that a draw for each would give.
-    """
-    step, below = unevenness.astype(np.float32)[:, None], np.ones(uniform.shape, dtype=bool)
-    for column in range(probabilities.shape[1]):
-        own = probabilities[:, column]
-        uniform -= own
-        chosen = below & (uniform < 0) if column < probabilities.shape[1] - 1 else below.copy()
-        below &= ~chosen
-        own *= 1 - step
-        own += step * chosen
+def _draw_labels(trials: np.ndarray, logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Counts of each class. Like `logits`, they are [strata, classes, draws]."""
+    chances = softmax(logits).astype(float)
+    chances /= chances.sum(1, keepdims=True)
+    return rng.multinomial(trials[:, None], chances.swapaxes(1, 2)).swapaxes(1, 2)

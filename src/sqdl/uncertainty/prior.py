@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sqdl.quantifiers.base import Quantifier
+from sqdl.quantifiers.base import Quantifier, normalised
 from sqdl.quantifiers.recalibration import centred_logs
 from sqdl.quantifiers.reweighting import factors_for
 from sqdl.quantifiers.sketches import MeanSketch, Novelty
 from sqdl.uncertainty.cells import Cells
 from sqdl.uncertainty.error_model import ErrorModel
+from sqdl.uncertainty.variances import sharpening
 
 _MAX_MIXED_CLASSES = 7
 _FLAGGED_LENGTH = 1.0  # in logarithms: nearly three times the training posts' length
@@ -42,29 +43,28 @@ class Prior:
         """With `distinct`, a flood of copies does not set the tone for the other posts."""
         self.model, self.cells, self.units = model, cells, cells.units
         evidence, units = cells.scored.evidence, cells.units.samples
+        self._posts, self._cell = units.posts.cpu().numpy(), units.owner.cpu().numpy()
+        sizes = units.sizes.cpu().numpy()
+        part = sizes / sizes.sum()
+        words = MeanSketch(units.mean(evidence.sketch), 1 / units.sizes.double())
+        whole = words.mean.new_tensor(part[None]) @ words.mean
+        self.otherness = model.otherness(MeanSketch(whole, whole.new_tensor([1 / sizes.sum()])))
+        self._lasting, self._passing = model.cell_variances(words)
+
         anchored = units if distinct else cells.samples
         shares = quantifier.aggregate(evidence, anchored)
         calibrated = model.calibrate(evidence.probabilities)
-        logs, anchors = centred_logs(calibrated), factors_for(calibrated, anchored, shares).log()
-        self.shares = shares.cpu().numpy()
-        self._posts, self._cell = units.posts.cpu().numpy(), units.owner.cpu().numpy()
+        medians = normalised(shares ** sharpening(shares.new_tensor(self._lasting[:, None])))
+        anchors = factors_for(calibrated, anchored, medians).log().cpu().numpy()
+        logs, self.shares = centred_logs(calibrated), shares.cpu().numpy()
         self._logs, self._mean_logs = logs.float().cpu().numpy(), units.mean(logs).cpu().numpy()
-        self._anchors = (anchors - anchors.mean(1, keepdim=True)).cpu().numpy()
+        self._anchors = anchors - anchors.mean(1, keepdims=True)
+        self._mean_tone, self._mean_anchor = part @ self._mean_logs, part @ self._anchors
 
-        sizes = units.sizes.cpu().numpy()
-        words = MeanSketch(units.mean(evidence.sketch), 1 / units.sizes.double())
-        part = units.sizes[None].double() / len(self._posts)
-        whole = MeanSketch(part @ words.mean, words.chance.new_tensor([1 / len(self._posts)]))
-        self._lasting, self._passing = model.cell_variances(words)
-        self.otherness = model.otherness(whole)
         self._lengths = np.log1p(cells.scored.lengths, dtype=np.float32)
         lengths = np.bincount(self._cell, self._lengths[self._posts]) / sizes
-        self._mean_length = lengths @ sizes / sizes.sum()
+        self._mean_length = part @ lengths
         self._longer = max(0.0, self._mean_length - model.length_)
-        tones = self._mean_logs + self._anchors
-        self._part = sizes / sizes.sum()
-        self._level = self._part @ tones
-        self._tones = tones - self._level
         self.flagged = np.zeros(len(sizes), dtype=bool)
         if model.flags_ and isinstance(model.novelty_, Novelty):
             self.flagged = model.flags_(words, model.novelty_).cpu().numpy()
@@ -108,11 +108,10 @@ class Prior:
         add_offsets(np.sqrt([offset + model.longer * self._longer**2]))
         add_offsets(np.sqrt(doubt * model.length_slope) * rows.lengths)
         add_slope(doubt * model.slope, within)
-        add_slope(self.otherness * model.tone_slope, self._tones[cell])
-        add_slope(self.otherness * model.level_slope * (1 + self._longer), self._level[None])
-        mean_anchor = self._part @ self._anchors
-        add_slope(self.otherness * model.anchor_slope, (self._anchors - mean_anchor)[cell])
-        add_slope(self.otherness * model.anchor_level, mean_anchor[None])
+        add_slope(doubt * model.tone_slope, self._mean_logs[cell] - self._mean_tone)
+        add_slope(doubt * model.anchor_slope, self._anchors[cell] - self._mean_anchor)
+        level = self._mean_tone + self._mean_anchor
+        add_slope(self.otherness * model.level_slope * (1 + self._longer), level[None])
         for source in range(own if own <= _MAX_MIXED_CLASSES else 0):
             add_offsets(np.sqrt(doubt * model.mixing) * within[:, source])
         shared, lasting, left = used, self._lasting[cell], 1.0
