@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -24,11 +24,12 @@ from sqdl.analysis.sheets import read_sheets, sheet_list
 from sqdl.analysis.source import Source, user_names
 from sqdl.analysis.topics import Given, Topics
 from sqdl.analysis.truth import evaluate_table
+from sqdl.analysis.two_stage import rescore
 from sqdl.data.reading import ReadOptions
 from sqdl.errors import SqdlError, require_choice, require_range
 from sqdl.files import write_text
 from sqdl.pipeline.pipeline import Pipeline
-from sqdl.pipeline.ready import open_pipeline
+from sqdl.pipeline.ready import open_pipeline, pilot_for
 from sqdl.progress import step
 from sqdl.reports import tables, terminal
 from sqdl.reports.export import check_output, write_table
@@ -63,6 +64,7 @@ class Options(Reading, total=False):
     weight: str | None
     labels: Any
     labels_are_random: bool
+    encode_all: bool
 
 
 class Model:
@@ -75,6 +77,7 @@ class Model:
         self._name, self._for_command = str(run), for_command
         self._column = self._name.removeprefix("column:") if self._name[:7] == "column:" else None
         self._pipeline = None if self._column is not None else open_pipeline(self._name)
+        self._pilot = self._pipeline and pilot_for(self._name, self._pipeline)
 
     @property
     def classes(self) -> list[str]:
@@ -204,7 +207,9 @@ class Model:
         """The model's errors on posts whose `label` is known, under the keys of a run's metrics."""
         source = self._source(posts, options, by, every, Reading, label=label, want_label=True)
         _check_outputs(source, {}, output, report, [".json"])
-        analysis = self._analyse(source, {"scheduler": options.get("scheduler")}, level)
+        analysis = self._analyse(
+            source, {"scheduler": options.get("scheduler"), "encode_all": True}, level
+        )
         with step("Evaluating"):
             results = evaluate_table(analysis, source)
         if output:
@@ -279,10 +284,13 @@ class Model:
             raise SqdlError("There are no labels to take as a random sample. Add --labels.")
         columns, text = source.group_columns, source.options.text
         rows = read_sheets(sheets, pipeline.classes, columns, are_random, text) if sheets else None
+        pilot = None if options.get("encode_all") else self._pilot
+        scheduler = options.get("scheduler")
         with step("Scoring the posts"):
-            table = score_posts(pipeline, source, topics, options.get("scheduler"))
+            table = score_posts(pilot or pipeline, source, topics, scheduler)
+            sampled = rescore(table, pipeline, scheduler) if pilot else None
         labels = None if rows is None else Matched(rows, table, pipeline)
-        notes = [*source.account, *filter(None, [pipeline.caveat])]
+        notes = [*source.account, *filter(None, [sampled, pipeline.caveat])]
         return Analysis(pipeline, table, labels, level, notes)
 
     def _result(self, table: pl.DataFrame, posts: Any, source: Source, notes: list[str]) -> Any:
@@ -300,7 +308,7 @@ def _topics(options: Options) -> Topics | None:
 
 def _several(given: Any) -> tuple[str, ...]:
     """One name or several. pandas also names columns by numbers."""
-    is_one = isinstance(given, str | int)
+    is_one = isinstance(given, str) or not isinstance(given, Iterable | None)
     return tuple(map(str, [given] if is_one else [] if given is None else given))
 
 

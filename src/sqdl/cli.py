@@ -51,6 +51,7 @@ _ESTIMATES = [
     _flag("weight", _ONE, "A column to weigh posts by, such as likes."),
     _flag("labels", _MANY, "A sheet with labels, such as one from `sqdl audit`."),
     _flag("labels_are_random", bool, "Sheets that sqdl did not draw are random samples.", False),
+    _flag("encode_all", bool, "With accurate or multilingual, encode every post.", False),
 ]
 _READING = [
     _flag("where", _MANY, 'Keep the rows that match, as in "lang=en" or "followers>100".'),

@@ -5,6 +5,7 @@ import zlib
 import numpy as np
 import polars as pl
 
+from sqdl.analysis import sampling
 from sqdl.analysis.shares import Shares
 from sqdl.analysis.sheets import IRRELEVANT, mark
 from sqdl.analysis.source import user_names
@@ -26,7 +27,7 @@ def draw_sheet(shares: Shares, count: int, per_group: bool, seed: int) -> pl.Dat
         {
             "hash": table.scored.texts,
             "stratum": group * per_group,
-            "place": (group * found.shape[1] + found.argmax(1)) + found.max(1) / 2,
+            "place": sampling.by_score(found, group),
             "doubt": _worth(found, posterior.prior.otherness),
             "weight": posts["weight"] if "weight" in posts.columns else 1.0,
         }
@@ -45,10 +46,10 @@ def draw_sheet(shares: Shares, count: int, per_group: bool, seed: int) -> pl.Dat
     # A heavy text is worth a label however sure the model is, as it may be wrong about all copies.
     weight, doubt = pl.col("weight"), pl.col("doubt")
     worth = pl.max_horizontal(doubt / doubt.mean().over("stratum"), 1 - weight.median() / weight)
-    chances = _chances(units.select(weight * worth).to_series().to_numpy(), stratum, count)
+    chances = sampling.chances(units.select(weight * worth).to_series().to_numpy(), stratum, count)
     stands_for = pl.col("weight").sum().over("stratum") / pl.col("chance").sum().over("stratum")
     units = units.with_columns(chance=chances).with_columns(stands_for=stands_for)
-    drawn = units.filter(_systematic(chances, stratum, rng))
+    drawn = units.filter(sampling.systematic(chances, stratum, rng))
     # Shuffled, so that a sheet filled in from the top is a random sample too.
     drawn = drawn[rng.permutation(len(drawn))]
     tag = zlib.crc32(drawn["post"].to_numpy().tobytes())
@@ -71,22 +72,3 @@ def draw_sheet(shares: Shares, count: int, per_group: bool, seed: int) -> pl.Dat
 def _worth(probabilities: np.ndarray, otherness: float) -> np.ndarray:
     """Unsure posts are drawn more often, but only as far as the model's sureness can be trusted."""
     return (1 - np.square(probabilities, dtype=float).sum(1) + 0.02 + 3 * otherness**3) ** 3
-
-
-def _chances(sizes: np.ndarray, stratum: np.ndarray, count: int) -> np.ndarray:
-    """In proportion to `sizes`, but at most 1, and adding up to `count` in each stratum."""
-    certain = np.bincount(stratum)[stratum] <= count
-    while True:
-        left = count - np.bincount(stratum, certain)
-        scale = left / np.bincount(stratum, sizes * ~certain).clip(min=1e-300)
-        chances = np.where(certain, 1, sizes * scale[stratum])
-        if chances.max() <= 1:
-            return chances
-        certain |= chances > 1
-
-
-def _systematic(chances: np.ndarray, stratum: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Lay the chances end to end, and take every whole step from a random start."""
-    start = rng.uniform(1e-6, 1 - 1e-6, stratum.max() + 1)[stratum]
-    ends = chances.cumsum()
-    return np.floor(ends + start) > np.floor(np.append(0, ends[:-1]) + start)

@@ -82,7 +82,8 @@ class Pipeline(Component, id="pipeline"):
     def score(self, posts: Posts, classified: Classified | None = None) -> Scored:
         """All that is kept of each post. It never depends on the other posts."""
         evidence = self.quantifier.evidence(classified or self.classify(posts))
-        return Scored(evidence, text_hashes(posts.table["text"]), posts.tokens.lengths.astype("f2"))
+        lengths = posts.tokens.lengths.astype(np.float16)
+        return Scored(evidence, text_hashes(posts.table["text"]), lengths, np.zeros_like(lengths))
 
     def quantify(self, cells: Cells, labels: Labels | None = None) -> Posterior:
         return Posterior(self.error_model, self.quantifier, cells, labels)

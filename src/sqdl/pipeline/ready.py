@@ -1,9 +1,11 @@
 """Models for users who have no labels: those in the package, and classifiers from the hub."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from sqdl.features.base import Plan
 from sqdl.features.encoder import Encoder
+from sqdl.features.hybrid import Hybrid
 from sqdl.models.transformer import ReadyClassifier
 from sqdl.pipeline.pipeline import UNTESTED, Pipeline
 from sqdl.pipeline.saving import load_pipeline
@@ -18,8 +20,22 @@ def open_pipeline(name: str) -> Pipeline:
     """`name` is a run's folder, a ready model or `hf:NAME`. A folder that exists wins."""
     if name.startswith("hf:"):
         return hub_pipeline(name.removeprefix("hf:"))
-    is_ready = name in READY_MODELS and not Path(name).is_dir()
-    return load_pipeline(READY_FOLDER / name if is_ready else name)
+    return load_pipeline(READY_FOLDER / name if _is_ready(name) else name)
+
+
+def pilot_for(name: str, pipeline: Pipeline) -> Pipeline | None:
+    """For a ready model with an encoder, the same with the features and classifier of `general`."""
+    if name == "general" or not _is_ready(name):
+        return None
+    fast = load_pipeline(READY_FOLDER / "general")
+    assert isinstance(fast.features, Hybrid)
+    # In another language it knows little, and the encoded posts then count for more.
+    fast.features.english_only = name != "multilingual"
+    return replace(pipeline, features=fast.features, classifier=fast.classifier)
+
+
+def _is_ready(name: str) -> bool:
+    return name in READY_MODELS and not Path(name).is_dir()
 
 
 def hub_pipeline(name: str) -> Pipeline:

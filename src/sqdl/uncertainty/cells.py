@@ -19,18 +19,19 @@ class Scored(NamedTuple):
     evidence: Evidence
     texts: np.ndarray  # a 64-bit hash, equal for copies
     lengths: np.ndarray  # in tokens
+    doubts: np.ndarray  # the deviation of an offset by which an inferred score may be off, else 0
 
     @classmethod
     def without_text(cls, evidence: Evidence) -> "Scored":
         count = len(evidence.probabilities)
         texts = np.arange(count, dtype=np.uint64) << np.uint64(64 - _TEXT_BITS)
-        return cls(evidence, texts, np.zeros(count))
+        return cls(evidence, texts, np.zeros(count), np.zeros(count))
 
     @classmethod
     def join(cls, parts: list["Scored"]) -> "Scored":
-        evidence, texts, lengths = zip(*parts, strict=True)
+        evidence, *others = zip(*parts, strict=True)
         joined = Evidence(*map(torch.cat, zip(*evidence, strict=True)))
-        return cls(joined, np.concatenate(texts), np.concatenate(lengths))
+        return cls(joined, *map(np.concatenate, others))
 
 
 class Units(NamedTuple):

@@ -128,6 +128,7 @@ class Corrections:
             self._fits.append(regression.fit(variances, mode))
             mode = self._fits[-1].mode
         logs = np.log(self._chances) + [fit.evidence for fit in self._fits]
+        self.log_evidence = float(np.logaddexp.reduce(logs))
         self._chances, self._informed = softmax(logs, axis=0), unknowns[unknowns < count]
         mean = self._chances @ [fit.mode for fit in self._fits]
         self._mean[self._informed] = mean[: len(self._informed)]

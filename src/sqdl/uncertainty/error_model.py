@@ -36,23 +36,27 @@ class ErrorModel(Component, id="error_model"):
     new_subject_: tuple[float, float] = saved((0.15, 1.0))
     length_: float = saved(3.0)  # the mean logarithm of the training posts' tokens
 
-    subject: tuple[float, float] = saved((0.1, 1.0))  # what it adds, where training had no groups
+    subject: float = saved(0.12)  # what it adds, where training had no groups
     same_corpus: float = saved(0.03)  # a whole file in the training posts' words
-    other_corpus: float = saved(0.5)
-    corpus_distance: float = saved(0.03)  # at which a file counts half as another corpus
+    other_corpus: float = saved(0.37)
+    corpus_distance: float = saved(0.015)  # at which a file counts half as another corpus
     longer: float = saved(0.7)  # for each squared unit of log length beyond the training posts'
     foreign: float = saved(30.0)  # for posts in wholly unknown words
     slope: float = saved(0.05)  # of the model's log-odds within a cell
-    mixing: float = saved(0.02)  # of each class's log-odds into each other's
-    level_slope: float = saved(0.1)  # of the whole file's log-odds
-    tone_slope: float = saved(0.1)  # of the cells' log-odds around the file's
-    anchor_slope: float = saved(0.1)
-    length_slope: float = saved(0.05)
+    mixing: float = saved(0.05)  # of each class's log-odds into each other's
+    level_slope: float = saved(0.23)  # of the whole file's log-odds
+    tone_slope: float = saved(0.19)  # of the cells' log-odds around the file's
+    anchor_slope: float = saved(0.3)
+    length_slope: float = saved(0.085)
     group_share: float = saved(0.7)  # of a cell's error, that other periods of its group have too
-    period_share: float = saved(0.05)
+    period_share: float = saved(0.04)
     drift: float = saved(0.03)  # of labels drawn from other posts
     gaps: float = saved(1.0)  # of a sheet on which as many posts were passed over as labelled
-    softening: float = saved(0.1)  # added to the probabilities of an unknown classifier
+    gain: float = saved(1.0)
+    tone_posts: float = saved(25.0)
+    trust: float = saved(1.0)
+    level: float = saved(0.0)
+    softening: float = saved(0.4)  # added to the probabilities of an unknown classifier
 
     def fit(self, heldout: Heldout, parts: validation.Parts) -> "ErrorModel":
         self.recalibration_, self.novelty_ = heldout.recalibration, heldout.novelty
@@ -69,10 +73,11 @@ class ErrorModel(Component, id="error_model"):
                 samples = validation.topic_samples(part, _PARTS_PER_GROUP, wanted=1).samples
                 new.append(self._outcomes(quantifier, evidence, samples, part.labels))
         self.familiar_ = likeliest_variances(torch.cat(shifted))
-        usual = np.add(self.subject, (self.familiar_[0], 0))
+        usual = np.array([self.subject + self.familiar_[0], ErrorModel.new_subject_[1]])
         found = np.array(likeliest_variances(torch.cat(new))) if new else usual
         if heldout.groups_are_corpora:
-            self.other_corpus, found = found[0], usual
+            self.other_corpus, usual[0] = found[0], self.subject
+            found = usual
         # A few groups say little of the next one.
         lasting, passing = found + topics.stand_in_share * (usual - found)
         self.new_subject_ = (lasting, passing)
@@ -83,12 +88,12 @@ class ErrorModel(Component, id="error_model"):
             return normalised(probabilities.double() + self.softening)
         return self.recalibration_(probabilities)
 
-    def cell_variances(self, words: MeanSketch) -> tuple[np.ndarray, np.ndarray]:
+    def cell_variances(self, words: MeanSketch, otherness: float) -> tuple[np.ndarray, np.ndarray]:
         """The part of each cell's variance that no number of posts removes, and the rest."""
         chance = words.chance.cpu().numpy()
         new, foreign = np.ones((len(chance), 1)), np.zeros(len(chance))
         if self.novelty_:
-            new = self.novelty_.new_subject(words).cpu().numpy()
+            new = self.novelty_.new_subject(words).cpu().numpy().clip(min=otherness)
         if self.flags_:
             foreign = self.flags_.foreignness(words).cpu().numpy()
         lasting, passing = ((1 - new) * self.familiar_ + new * self.new_subject_).T
@@ -100,7 +105,7 @@ class ErrorModel(Component, id="error_model"):
             return float(self.novelty_ is None)
         distance = float(self.novelty_.distance(words)[0])
         # Chance is not taken off: a file too small to tell counts as another corpus.
-        return distance / (distance + self.corpus_distance)
+        return distance**2 / (distance**2 + self.corpus_distance**2)
 
     def _outcomes(
         self, quantifier: Quantifier, evidence: Evidence, samples: Samples, labels: Tensor

@@ -49,7 +49,8 @@ class Prior:
         words = MeanSketch(units.mean(evidence.sketch), 1 / units.sizes.double())
         whole = words.mean.new_tensor(part[None]) @ words.mean
         self.otherness = model.otherness(MeanSketch(whole, whole.new_tensor([1 / sizes.sum()])))
-        self._lasting, self._passing = model.cell_variances(words)
+        self._lasting, self._passing = model.cell_variances(words, self.otherness)
+        self._passing += (np.bincount(self._cell, cells.scored.doubts[self._posts]) / sizes) ** 2
 
         anchored = units if distinct else cells.samples
         shares = quantifier.aggregate(evidence, anchored)
@@ -60,6 +61,13 @@ class Prior:
         self._logs, self._mean_logs = logs.float().cpu().numpy(), units.mean(logs).cpu().numpy()
         self._anchors = anchors - anchors.mean(1, keepdims=True)
         self._mean_tone, self._mean_anchor = part @ self._mean_logs, part @ self._anchors
+        means = units.mean(calibrated)
+        tones = centred_logs(means) - centred_logs(means.new_tensor(part) @ means)
+        self._tones = tones.cpu().numpy() * (sizes / (sizes + model.tone_posts))[:, None]
+        self._own = self._anchors - self._mean_anchor
+        w = self.otherness * model.trust
+        self._anchors = self._anchors + w * (model.gain * self._tones - self._own)
+        self._own *= 1 - w
 
         self._lengths = np.log1p(cells.scored.lengths, dtype=np.float32)
         lengths = np.bincount(self._cell, self._lengths[self._posts]) / sizes
@@ -108,8 +116,8 @@ class Prior:
         add_offsets(np.sqrt([offset + model.longer * self._longer**2]))
         add_offsets(np.sqrt(doubt * model.length_slope) * rows.lengths)
         add_slope(doubt * model.slope, within)
-        add_slope(doubt * model.tone_slope, self._mean_logs[cell] - self._mean_tone)
-        add_slope(doubt * model.anchor_slope, self._anchors[cell] - self._mean_anchor)
+        add_slope(doubt * model.tone_slope, self._tones[cell])
+        add_slope(doubt * model.anchor_slope, self._own[cell])
         level = self._mean_tone + self._mean_anchor
         add_slope(self.otherness * model.level_slope * (1 + self._longer), level[None])
         for source in range(own if own <= _MAX_MIXED_CLASSES else 0):

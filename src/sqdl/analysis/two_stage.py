@@ -1,0 +1,141 @@
+"""A slow model's shares, from its answers on a sample and a fast pilot's on all posts."""
+
+import numpy as np
+import polars as pl
+import torch
+
+from sqdl.analysis import sampling
+from sqdl.analysis.grouping import Grouping
+from sqdl.analysis.scoring import ScoredPosts
+from sqdl.analysis.workers import map_chunks
+from sqdl.pipeline.pipeline import Pipeline
+from sqdl.quantifiers.base import Classified, Evidence, Quantifier
+from sqdl.quantifiers.recalibration import centred_logs
+from sqdl.text.posts import Posts
+
+MAX_ENCODED = 8_000  # in all, however many groups there are
+_IMPUTATIONS = 16
+_NEIGHBOURS = 100  # in the pilot's order, whose residuals a post may borrow
+_BLOCK = 50_000
+_LEAST_SPREAD = 0.003  # between groups, though a sample may show none
+_COUNTING_RESPONSE = 3.0  # an offset's variance moves a count so much more than a mean
+
+
+def rescore(table: ScoredPosts, pipeline: Pipeline, scheduler: str | None) -> str | None:
+    """Replace the pilot's scores in `table` with those of `pipeline`. Says so if it sampled."""
+    grouping = Grouping(table, table.keys)
+    pilot, posts = table.scored.evidence.probabilities, table.posts
+    drawn, source = _draw(grouping)
+    chunks = posts[drawn].iter_slices(MAX_ENCODED)
+    found = torch.cat([part for _, part in map_chunks(_predict, pipeline, chunks, scheduler)])
+    exact = pipeline.quantifier.evidence(_classified(found))
+    known = source >= 0
+    if known.all():
+        parts, doubts = [part[source] for part in (exact.probabilities, exact.described)], 0.0
+    else:
+        cells, cell = grouping.cells(), grouping.cell_of_post
+        factors = [level[cell] for level in [*cells.groups, cells.periods] if level is not None]
+        factors += [cell] * (len(factors) > 1)
+        inputs = np.column_stack(
+            [centred_logs(pilot).float(), pilot, np.log1p(table.scored.lengths)]
+        )
+        parts, doubts = impute(pipeline.quantifier, inputs, pilot.numpy(), factors, drawn, found)
+        for part, own in zip(parts, (exact.probabilities, exact.described), strict=True):
+            part[known] = own[source[known]]
+    table.scored = table.scored._replace(
+        evidence=Evidence(parts[0], table.scored.evidence.sketch, parts[1]),
+        doubts=(np.sqrt(_COUNTING_RESPONSE * doubts) * ~known).astype("f2"),
+    )
+    if known.all():
+        return None
+    return (
+        f"The encoder read a random {len(drawn):,} posts, which correct a fast model on the others. "
+        "The intervals allow for that. --encode-all reads every post."
+    )
+
+
+def impute(
+    quantifier: Quantifier,
+    inputs: np.ndarray,
+    pilot: np.ndarray,
+    factors: list[np.ndarray],
+    drawn: np.ndarray,
+    found: torch.Tensor,
+) -> tuple[list[torch.Tensor], np.ndarray]:
+    """Each post's expected probabilities and description, and the variance of its offset.
+
+    The slow model's log-odds are a linear function of `inputs`, plus an offset for each of the
+    post's groups, plus a residual like those of the drawn posts that the pilot scores alike.
+    """
+    logs, rng = centred_logs(found).numpy(), np.random.default_rng(0)
+    weights = np.linalg.lstsq(inputs[drawn].astype(float), logs, rcond=1e-5)[0]
+    expected, doubts = inputs @ weights.astype(inputs.dtype), np.zeros(len(inputs))
+    ones = np.ones((len(inputs), 1))
+    for level in factors:
+        count = level.max() + 1
+        offsets, variances = _offsets(logs - expected[drawn], level[drawn], count)
+        expected += offsets[level]
+        doubts += variances[level]
+        # The pilot also tells some groups' posts apart better than others'.
+        within = expected - (_sums(expected, level, count) / _sums(ones, level, count).clip(1))[level]
+        gains = ((logs - expected[drawn]) * within[drawn]).sum(1, keepdims=True)
+        expected += _offsets(gains / np.square(within[drawn]).sum(1).mean(), level[drawn], count)[0][level] * within
+    place = sampling.by_score(pilot)
+    order = np.argsort(place[drawn])
+    residuals = (logs - expected[drawn])[order].astype(np.float32)
+    first = np.searchsorted(place[drawn][order], place) - _NEIGHBOURS // 2
+    first, blocks = first.clip(0, max(len(drawn) - _NEIGHBOURS, 0)), []
+    for start in range(0, len(inputs), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        lent = first[rows] + rng.integers(
+            min(_NEIGHBOURS, len(drawn)), size=(_IMPUTATIONS, len(first[rows]))
+        )
+        possible = torch.from_numpy(expected[rows] + residuals[lent]).float().softmax(2)
+        described = quantifier.describe(_classified(possible.flatten(0, 1)))
+        blocks.append((possible.mean(0), described.unflatten(0, lent.shape).mean(0)))
+    return [torch.cat(column) for column in zip(*blocks, strict=True)], doubts
+
+
+def _draw(grouping: Grouping) -> tuple[np.ndarray, np.ndarray]:
+    """About as many from each cell. Also, for each post, which of them is it or its copy, or -1."""
+    scored, cell = grouping.table.scored, grouping.cell_of_post
+    if len(cell) <= MAX_ENCODED:
+        return np.arange(len(cell)), np.arange(len(cell))
+    posts = grouping.table.posts
+    weights = posts["weight"].to_numpy() + 1e-9 if "weight" in posts.columns else np.ones(len(cell))
+    _, first, text = np.unique(scored.texts, return_index=True, return_inverse=True)
+    order = np.argsort(sampling.by_score(scored.evidence.probabilities.numpy(), cell)[first])
+    sizes, everywhere = (
+        np.bincount(text, weights / np.bincount(cell, weights)[cell])[order],
+        0 * order,
+    )
+    chances = sampling.chances(sizes, everywhere, MAX_ENCODED)
+    drawn = order[sampling.systematic(chances, everywhere, np.random.default_rng(0))]
+    source = np.full(len(first), -1)
+    source[drawn] = np.arange(len(drawn))
+    return first[drawn], source[text]
+
+
+def _offsets(residuals: np.ndarray, level: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each level's mean residual, shrunk by how much of their spread is chance, and its variance."""
+    sizes = np.bincount(level, minlength=count)
+    sums = _sums(residuals, level, count)
+    # Two posts of one level share its offset, and nothing else.
+    products = (np.square(sums).sum() - np.square(residuals).sum()) / residuals.shape[1]
+    between = max(products / max((sizes * (sizes - 1)).sum(), 1), _LEAST_SPREAD)
+    within = max(residuals.var() - between, 1e-6)
+    variances = 1 / (1 / between + sizes / within)
+    return sums * (variances / within)[:, None], variances
+
+
+def _sums(values: np.ndarray, level: np.ndarray, count: int) -> np.ndarray:
+    return np.stack([np.bincount(level, column, count) for column in values.T], axis=1)
+
+
+def _classified(probabilities: torch.Tensor) -> Classified:
+    """The ready models' quantifiers need nothing else."""
+    return Classified(probabilities, probabilities[:, :0], lambda: None)
+
+
+def _predict(pipeline: Pipeline, posts: pl.DataFrame) -> torch.Tensor:
+    return pipeline.predict(Posts(posts))
