@@ -26,8 +26,8 @@ HALVES = [
     ["goemotions", "cebab", "vader_tweets", "vader_films", "sentfin", "premo"],
     ["dynasent", "vader_products", "vader_editorials", "newsmtsc", "senti4sd"],
 ]
-OF_FILES = ["same_corpus", "other_corpus", "corpus_distance", "subject", "slope", "mixing"]
-OF_FILES += ["level_slope", "tone_slope", "anchor_slope", "length_slope"]
+OF_FILES = ["tone_gain", "same_corpus", "other_corpus", "corpus_distance", "subject", "slope"]
+OF_FILES += ["mixing", "level_slope", "tone_slope", "anchor_slope", "length_slope"]
 OF_PERIODS = ["group_share", "period_share"]
 STEPS = (1 / 3, 2 / 3, 1, 1.5, 3)
 
@@ -100,7 +100,6 @@ with tempfile.TemporaryDirectory() as folder:
             folder,
             at,
             "experiment=ready_general",
-            "quantifier=pcc",
             f"data.sources=[{','.join(half)}]",
         )
         for at, half in enumerate(HALVES)

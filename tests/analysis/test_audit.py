@@ -36,7 +36,7 @@ def test_a_sheet_spreads_its_budget_and_shows_no_guess(model, demo):
     sheet = model.audit(demo, by="topic")
     assert sheet.columns == ["row", "topic", "text", "label", "choices", "chance", "draw"]
     assert len(sheet) == sheet["row"].n_unique() == 100
-    assert set(sheet["topic"].value_counts()["count"]) <= {3, 4, 5, 6}
+    assert set(sheet["topic"].value_counts()["count"]) <= {3, 4, 5}
     assert sheet["text"].equals(demo["text"].gather(sheet["row"]))
     assert sheet["choices"].unique().to_list() == ["negative | neutral | positive | irrelevant"]
     assert model.audit(demo, by="topic").equals(sheet)

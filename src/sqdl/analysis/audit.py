@@ -13,6 +13,8 @@ from sqdl.analysis.topics import SEPARATOR
 from sqdl.data.reading.labels import CHOICE_SEPARATOR, label_keys
 from sqdl.errors import SqdlError
 
+_EVEN_POSTS = 50  # drawn whatever the model says, to find where it is sure and wrong
+
 
 def draw_sheet(shares: Shares, count: int, per_group: bool, seed: int) -> pl.DataFrame:
     """`count` texts in all or in each group, but none that is already on a sheet."""
@@ -26,6 +28,7 @@ def draw_sheet(shares: Shares, count: int, per_group: bool, seed: int) -> pl.Dat
     units = pl.DataFrame(
         {
             "hash": table.scored.texts,
+            "group": group,
             "stratum": group * per_group,
             "place": sampling.by_score(found, group),
             "doubt": _worth(found, posterior.prior.otherness),
@@ -36,17 +39,19 @@ def draw_sheet(shares: Shares, count: int, per_group: bool, seed: int) -> pl.Dat
         units.with_row_index("post")
         .remove(pl.col("hash").is_in(pl.Series(asked).implode()))
         .group_by("hash", "stratum")
-        .agg(pl.col("post", "place", "doubt").first(), pl.col("weight").sum())
+        .agg(pl.col("post", "group", "place", "doubt").first(), pl.col("weight").sum())
         .filter(pl.col("weight") > 0)
         .sort("place", "post")
     )
     if units.is_empty():
         raise SqdlError("Every post is already on a sheet, so there is nothing left to draw.")
     stratum = units["stratum"].rank("dense").to_numpy().astype(int) - 1
-    # A heavy text is worth a label however sure the model is, as it may be wrong about all copies.
+    even = min(_EVEN_POSTS / (count * (stratum.max() + 1)), 0.5)
     weight, doubt = pl.col("weight"), pl.col("doubt")
-    worth = pl.max_horizontal(doubt / doubt.mean().over("stratum"), 1 - weight.median() / weight)
-    chances = sampling.chances(units.select(weight * worth).to_series().to_numpy(), stratum, count)
+    worth = even + (1 - even) * doubt / doubt.mean().over("group")
+    # A heavy text is worth a label however sure the model is, as it may be wrong about all copies.
+    sizes = units.select(weight * pl.max_horizontal(worth, 1 - weight.median() / weight))
+    chances = sampling.chances(sizes.to_series().to_numpy(), stratum, count)
     stands_for = pl.col("weight").sum().over("stratum") / pl.col("chance").sum().over("stratum")
     units = units.with_columns(chance=chances).with_columns(stands_for=stands_for)
     drawn = units.filter(sampling.systematic(chances, stratum, rng))

@@ -9,7 +9,7 @@ from sqdl.analysis.grouping import Grouping
 from sqdl.analysis.scoring import ScoredPosts
 from sqdl.analysis.workers import map_chunks
 from sqdl.pipeline.pipeline import Pipeline
-from sqdl.quantifiers.base import Classified, Evidence, Quantifier
+from sqdl.quantifiers.base import Classified, Evidence, Quantifier, normalised
 from sqdl.quantifiers.recalibration import centred_logs
 from sqdl.text.posts import Posts
 
@@ -30,18 +30,16 @@ def rescore(table: ScoredPosts, pipeline: Pipeline, scheduler: str | None) -> st
     found = torch.cat([part for _, part in map_chunks(_predict, pipeline, chunks, scheduler)])
     exact = pipeline.quantifier.evidence(_classified(found))
     known = source >= 0
-    if known.all():
-        parts, doubts = [part[source] for part in (exact.probabilities, exact.described)], 0.0
-    else:
+    parts, doubts = [exact.probabilities[source], exact.described[source]], np.zeros(len(source))
+    if not known.all():
         cells, cell = grouping.cells(), grouping.cell_of_post
         factors = [level[cell] for level in [*cells.groups, cells.periods] if level is not None]
         factors += [cell] * (len(factors) > 1)
-        inputs = np.column_stack(
-            [centred_logs(pilot).float(), pilot, np.log1p(table.scored.lengths)]
-        )
-        parts, doubts = impute(pipeline.quantifier, inputs, pilot.numpy(), factors, drawn, found)
-        for part, own in zip(parts, (exact.probabilities, exact.described), strict=True):
-            part[known] = own[source[known]]
+        lengths = np.log1p(table.scored.lengths)
+        inputs = np.column_stack([centred_logs(pilot).float(), pilot, lengths])
+        guessed, doubts = impute(pipeline.quantifier, inputs, pilot.numpy(), factors, drawn, exact)
+        is_known = torch.from_numpy(known)[:, None]
+        parts = [own.where(is_known, guess) for own, guess in zip(parts, guessed, strict=True)]
     table.scored = table.scored._replace(
         evidence=Evidence(parts[0], table.scored.evidence.sketch, parts[1]),
         doubts=(np.sqrt(_COUNTING_RESPONSE * doubts) * ~known).astype("f2"),
@@ -49,7 +47,7 @@ def rescore(table: ScoredPosts, pipeline: Pipeline, scheduler: str | None) -> st
     if known.all():
         return None
     return (
-        f"The encoder read a random {len(drawn):,} posts, which correct a fast model on the others. "
+        f"The encoder read a random {len(drawn):,} posts, which correct a fast model on the rest. "
         "The intervals allow for that. --encode-all reads every post."
     )
 
@@ -60,26 +58,20 @@ def impute(
     pilot: np.ndarray,
     factors: list[np.ndarray],
     drawn: np.ndarray,
-    found: torch.Tensor,
+    exact: Evidence,
 ) -> tuple[list[torch.Tensor], np.ndarray]:
     """Each post's expected probabilities and description, and the variance of its offset.
 
     The slow model's log-odds are a linear function of `inputs`, plus an offset for each of the
     post's groups, plus a residual like those of the drawn posts that the pilot scores alike.
     """
-    logs, rng = centred_logs(found).numpy(), np.random.default_rng(0)
+    logs, rng = centred_logs(exact.probabilities).numpy(), np.random.default_rng(0)
     weights = np.linalg.lstsq(inputs[drawn].astype(float), logs, rcond=1e-5)[0]
     expected, doubts = inputs @ weights.astype(inputs.dtype), np.zeros(len(inputs))
-    ones = np.ones((len(inputs), 1))
     for level in factors:
-        count = level.max() + 1
-        offsets, variances = _offsets(logs - expected[drawn], level[drawn], count)
-        expected += offsets[level]
-        doubts += variances[level]
-        # The pilot also tells some groups' posts apart better than others'.
-        within = expected - (_sums(expected, level, count) / _sums(ones, level, count).clip(1))[level]
-        gains = ((logs - expected[drawn]) * within[drawn]).sum(1, keepdims=True)
-        expected += _offsets(gains / np.square(within[drawn]).sum(1).mean(), level[drawn], count)[0][level] * within
+        offsets, variances = _offsets(logs - expected[drawn], level, drawn, _LEAST_SPREAD)
+        expected += offsets
+        doubts += variances
     place = sampling.by_score(pilot)
     order = np.argsort(place[drawn])
     residuals = (logs - expected[drawn])[order].astype(np.float32)
@@ -93,7 +85,12 @@ def impute(
         possible = torch.from_numpy(expected[rows] + residuals[lent]).float().softmax(2)
         described = quantifier.describe(_classified(possible.flatten(0, 1)))
         blocks.append((possible.mean(0), described.unflatten(0, lent.shape).mean(0)))
-    return [torch.cat(column) for column in zip(*blocks, strict=True)], doubts
+    parts = [torch.cat(column) for column in zip(*blocks, strict=True)]
+    # What that model of the log-odds missed in a group shows as a difference on its drawn posts.
+    for part, own in zip(parts, (exact.probabilities, exact.described), strict=True):
+        for level in factors:
+            part += torch.from_numpy(_offsets((own - part[drawn]).numpy(), level, drawn, 1e-9)[0])
+    return [normalised(parts[0].clamp(min=1e-4)), parts[1]], doubts
 
 
 def _draw(grouping: Grouping) -> tuple[np.ndarray, np.ndarray]:
@@ -116,20 +113,19 @@ def _draw(grouping: Grouping) -> tuple[np.ndarray, np.ndarray]:
     return first[drawn], source[text]
 
 
-def _offsets(residuals: np.ndarray, level: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each level's mean residual, shrunk by how much of their spread is chance, and its variance."""
-    sizes = np.bincount(level, minlength=count)
-    sums = _sums(residuals, level, count)
+def _offsets(
+    residuals: np.ndarray, level: np.ndarray, drawn: np.ndarray, least: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each post, its level's mean residual, shrunk as far as it is chance, and its variance."""
+    own, count = level[drawn], level.max() + 1
+    sizes = np.bincount(own, minlength=count)
+    sums = np.stack([np.bincount(own, column, count) for column in residuals.T], axis=1)
     # Two posts of one level share its offset, and nothing else.
     products = (np.square(sums).sum() - np.square(residuals).sum()) / residuals.shape[1]
-    between = max(products / max((sizes * (sizes - 1)).sum(), 1), _LEAST_SPREAD)
+    between = max(products / max((sizes * (sizes - 1)).sum(), 1), least)
     within = max(residuals.var() - between, 1e-6)
     variances = 1 / (1 / between + sizes / within)
-    return sums * (variances / within)[:, None], variances
-
-
-def _sums(values: np.ndarray, level: np.ndarray, count: int) -> np.ndarray:
-    return np.stack([np.bincount(level, column, count) for column in values.T], axis=1)
+    return (sums * (variances / within)[:, None]).astype(np.float32)[level], variances[level]
 
 
 def _classified(probabilities: torch.Tensor) -> Classified:

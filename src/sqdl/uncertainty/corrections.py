@@ -13,7 +13,7 @@ from sqdl.uncertainty.prior import Prior, Rows, Term, design
 from sqdl.uncertainty.variances import CELL_SCALES
 
 # Factors of the prior variances, and their chances. The heavy tails let labels overrule a model.
-_FILE_SCALES = {0.3: 0.3, 1.0: 0.45, 3.0: 0.2, 15.0: 0.05}
+_FILE_SCALES = {0.3: 0.25, 1.0: 0.55, 3.0: 0.18, 15.0: 0.02}
 _MAX_LABELS = 20_000  # more would only cost time; all still fix their own posts
 _NOISE = 1 << 17
 

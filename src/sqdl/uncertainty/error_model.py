@@ -31,31 +31,34 @@ class ErrorModel(Component, id="error_model"):
     recalibration_: Recalibration | None = saved(None)
     novelty_: Novelty | Wordless | None = saved(None)
     flags_: Flags | None = saved(None)
-    # A cell of n posts is off by a + b / n: (a, b) in familiar words, then on a new subject.
-    familiar_: tuple[float, float] = saved((0.02, 1.0))
-    new_subject_: tuple[float, float] = saved((0.15, 1.0))
+    # A cell of n posts is off by a + b / (n + 5): (a, b) in familiar words, then on a new subject.
+    familiar_: tuple[float, float] = saved((0.05, 1.0))
+    new_subject_: tuple[float, float] = saved((0.15, 0.5))
+    corpora_: float | None = saved(None)  # in place of `other_corpus`, if training had many
     length_: float = saved(3.0)  # the mean logarithm of the training posts' tokens
 
-    subject: float = saved(0.12)  # what it adds, where training had no groups
-    same_corpus: float = saved(0.03)  # a whole file in the training posts' words
-    other_corpus: float = saved(0.37)
-    corpus_distance: float = saved(0.015)  # at which a file counts half as another corpus
-    longer: float = saved(0.7)  # for each squared unit of log length beyond the training posts'
-    foreign: float = saved(30.0)  # for posts in wholly unknown words
+    # Offsets of the whole file.
+    same_corpus: float = saved(0.03)
+    other_corpus: float = saved(0.5)
+    corpus_distance: float = saved(0.015)  # of its words, at which a file is half another corpus
+    longer: float = saved(0.3)  # for each squared unit of log length beyond the training posts'
+    # Slopes of the whole file.
     slope: float = saved(0.05)  # of the model's log-odds within a cell
-    mixing: float = saved(0.05)  # of each class's log-odds into each other's
-    level_slope: float = saved(0.23)  # of the whole file's log-odds
-    tone_slope: float = saved(0.19)  # of the cells' log-odds around the file's
-    anchor_slope: float = saved(0.3)
-    length_slope: float = saved(0.085)
+    mixing: float = saved(0.03)  # of each class's log-odds into each other's
+    length_slope: float = saved(0.05)
+    level_slope: float = saved(0.23)  # of the file's mean log-odds
+    anchor_slope: float = saved(0.3)  # of what the quantifier adds to a cell
+    tone_slope: float = saved(0.1)  # of a cell's tone beside the file's
+    tone_gain: float = saved(1.6)  # the mean of that slope in another corpus
+    tone_posts: float = saved(25.0)  # at which a cell's tone counts half
+    # Offsets of cells.
+    subject: float = saved(0.1)  # on a new subject, where training had no groups to show it
     group_share: float = saved(0.7)  # of a cell's error, that other periods of its group have too
     period_share: float = saved(0.04)
-    drift: float = saved(0.03)  # of labels drawn from other posts
-    gaps: float = saved(1.0)  # of a sheet on which as many posts were passed over as labelled
-    gain: float = saved(1.0)
-    tone_posts: float = saved(25.0)
-    trust: float = saved(1.0)
-    level: float = saved(0.0)
+    foreign: float = saved(30.0)  # for posts in wholly unknown words
+    # Offsets of a sheet of labels.
+    drift: float = saved(0.03)  # if it was drawn from other posts
+    gaps: float = saved(1.0)  # if as many posts were passed over as labelled
     softening: float = saved(0.4)  # added to the probabilities of an unknown classifier
 
     def fit(self, heldout: Heldout, parts: validation.Parts) -> "ErrorModel":
@@ -73,11 +76,12 @@ class ErrorModel(Component, id="error_model"):
                 samples = validation.topic_samples(part, _PARTS_PER_GROUP, wanted=1).samples
                 new.append(self._outcomes(quantifier, evidence, samples, part.labels))
         self.familiar_ = likeliest_variances(torch.cat(shifted))
-        usual = np.array([self.subject + self.familiar_[0], ErrorModel.new_subject_[1]])
+        usual = np.array([self.subject + self.familiar_[0] / 2, ErrorModel.new_subject_[1]])
         found = np.array(likeliest_variances(torch.cat(new))) if new else usual
         if heldout.groups_are_corpora:
-            self.other_corpus, usual[0] = found[0], self.subject
-            found = usual
+            # A file's slopes and its heavier tails explain about half of such an error.
+            self.corpora_ = max(found[0] - self.subject, self.same_corpus) / 2
+            found = usual = np.array([self.subject, usual[1]])
         # A few groups say little of the next one.
         lasting, passing = found + topics.stand_in_share * (usual - found)
         self.new_subject_ = (lasting, passing)
@@ -101,8 +105,10 @@ class ErrorModel(Component, id="error_model"):
 
     def otherness(self, words: MeanSketch) -> float:
         """From 0 to 1, how surely the one sample in `words` comes from another corpus."""
-        if not isinstance(self.novelty_, Novelty):
-            return float(self.novelty_ is None)
+        if self.corpora_ is not None or self.novelty_ is None:
+            return 1.0
+        if isinstance(self.novelty_, Wordless):
+            return 0.0
         distance = float(self.novelty_.distance(words)[0])
         # Chance is not taken off: a file too small to tell counts as another corpus.
         return distance**2 / (distance**2 + self.corpus_distance**2)

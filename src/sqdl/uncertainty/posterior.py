@@ -67,7 +67,7 @@ class Posterior:
         weights = units.weights * self.open
         totals = self._by_cell(weights) @ self.probabilities
         if self.corrections.observed is None:
-            # The anchors only approach the quantifier's shares, which may be exactly 0.
+            # Until labels say otherwise, the quantifier's shares are the best estimate.
             means = self._by_cell(units.copies) @ self.probabilities
             missed = self.prior.shares - as_shares(means, self.classes)
             size = totals.sum(1, keepdims=True)

@@ -1,6 +1,6 @@
 """The unknown corrections to a model's log-odds on one file, before any label is seen.
 
-Without them, each cell's mean probabilities are its quantifier's shares.
+They start from anchors: offsets that bring each cell's probabilities to its quantifier's shares.
 """
 
 from typing import NamedTuple
@@ -59,15 +59,14 @@ class Prior:
         anchors = factors_for(calibrated, anchored, medians).log().cpu().numpy()
         logs, self.shares = centred_logs(calibrated), shares.cpu().numpy()
         self._logs, self._mean_logs = logs.float().cpu().numpy(), units.mean(logs).cpu().numpy()
-        self._anchors = anchors - anchors.mean(1, keepdims=True)
-        self._mean_tone, self._mean_anchor = part @ self._mean_logs, part @ self._anchors
+        anchors -= anchors.mean(1, keepdims=True)
+        self._level = part @ (self._mean_logs + anchors)
+        # In another corpus, cells' tones tell how they differ better than the quantifier does.
         means = units.mean(calibrated)
         tones = centred_logs(means) - centred_logs(means.new_tensor(part) @ means)
         self._tones = tones.cpu().numpy() * (sizes / (sizes + model.tone_posts))[:, None]
-        self._own = self._anchors - self._mean_anchor
-        w = self.otherness * model.trust
-        self._anchors = self._anchors + w * (model.gain * self._tones - self._own)
-        self._own *= 1 - w
+        self._own = (1 - self.otherness) * (anchors - part @ anchors)
+        self._anchors = part @ anchors + self._own + self.otherness * model.tone_gain * self._tones
 
         self._lengths = np.log1p(cells.scored.lengths, dtype=np.float32)
         lengths = np.bincount(self._cell, self._lengths[self._posts]) / sizes
@@ -112,16 +111,16 @@ class Prior:
         # Slopes are in less doubt where the words are those of training.
         doubt = 0.2 + 0.8 * self.otherness
         within = rows.logs - self._mean_logs[cell]
-        offset = model.same_corpus + self.otherness * model.other_corpus
+        offset = model.same_corpus + self.otherness * (model.corpora_ or model.other_corpus)
         add_offsets(np.sqrt([offset + model.longer * self._longer**2]))
         add_offsets(np.sqrt(doubt * model.length_slope) * rows.lengths)
         add_slope(doubt * model.slope, within)
         add_slope(doubt * model.tone_slope, self._tones[cell])
         add_slope(doubt * model.anchor_slope, self._own[cell])
-        level = self._mean_tone + self._mean_anchor
-        add_slope(self.otherness * model.level_slope * (1 + self._longer), level[None])
+        add_slope(self.otherness * model.level_slope * (1 + self._longer), self._level[None])
+        around = rows.logs + self._anchors[cell] - self._level
         for source in range(own if own <= _MAX_MIXED_CLASSES else 0):
-            add_offsets(np.sqrt(doubt * model.mixing) * within[:, source])
+            add_offsets(np.sqrt(doubt * model.mixing) * around[:, source])
         shared, lasting, left = used, self._lasting[cell], 1.0
         for share, level_of_cell in self._factors():
             add_offsets(np.sqrt(share * lasting), level_of_cell)
