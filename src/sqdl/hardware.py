@@ -1,6 +1,8 @@
 """What this machine computes quickly, and how processes and threads share it."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -19,6 +21,17 @@ def is_first_process() -> bool:
         os.environ.get(name, "0") == "0"
         for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
     )
+
+
+@contextmanager
+def single_torch_thread() -> Iterator[None]:
+    """For many small operations. Threads that spin for each other crawl on a busy machine."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def single_blas_thread() -> Any:

@@ -64,7 +64,7 @@ def draw_sheet(shares: Shares, count: int, per_group: bool, seed: int) -> pl.Dat
     sheet = posts[drawn["post"]].select(
         "row",
         *grouping.columns,
-        "text",
+        table.texts[drawn["post"].to_numpy()],
         label=pl.lit(None, pl.String),
         choices=pl.lit(CHOICE_SEPARATOR.join(choices)),
         chance=drawn["chance"].round_sig_figs(3),

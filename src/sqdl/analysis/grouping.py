@@ -11,7 +11,9 @@ from sqdl.analysis.scoring import ScoredPosts
 from sqdl.analysis.topics import SEPARATOR
 from sqdl.data.reading.labels import label_key
 from sqdl.evaluation.samples import Samples
-from sqdl.uncertainty.cells import Cells, Scored
+from sqdl.uncertainty.cells import Cells, Growing, Scored
+
+_SLICE = 100_000  # posts at a time, to bound memory
 
 
 class Grouping:
@@ -20,9 +22,13 @@ class Grouping:
     def __init__(self, table: ScoredPosts, columns: list[str]):
         self.table, self.columns = table, columns
         keys = table.posts.select(*columns, all=pl.repeat(True, pl.len()))
-        self.cell_names = keys.unique().sort(keys.columns).with_row_index("cell")
-        cells = keys.join(self.cell_names, on=keys.columns, maintain_order="left")["cell"]
-        self.cell_of_post = cells.cast(pl.Int64).to_numpy(writable=True)
+        distinct = pl.concat(part.unique() for part in keys.iter_slices(_SLICE))
+        self.cell_names = distinct.unique().sort(keys.columns).with_row_index("cell")
+        cells = (
+            part.join(self.cell_names, on=keys.columns, maintain_order="left")["cell"]
+            for part in keys.iter_slices(_SLICE)
+        )
+        self.cell_of_post = pl.concat(cells).cast(pl.Int32).to_numpy(writable=True)
         pairs = self.cell_names
         if "topic" in columns:
             pairs = pairs.with_columns(pl.col("topic").str.split(SEPARATOR)).explode("topic")
@@ -49,7 +55,7 @@ class Grouping:
             keys = others.select("sheet", *(name for name in self.columns if name in others))
             keys = keys.with_columns(cell=pl.struct(keys.columns).rank("dense") - 1 + len(names))
             names = pl.concat([names, keys.unique().sort("cell")], how="diagonal_relaxed")
-            cell, scored = np.append(cell, keys["cell"]), Scored.join([scored, scores])
+            cell, scored = np.append(cell, keys["cell"]), Growing(scored, scores).whole()
             weights = None if weights is None else np.append(weights, np.ones(len(others)))
 
         def levels(column: str) -> np.ndarray:

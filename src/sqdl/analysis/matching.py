@@ -95,9 +95,11 @@ class Matched:
         found = np.where(np.isin(found, hashes), found, other)
         unmatched = ~np.isin(found, hashes) & sheets["text"].str.contains("[?\ufffd]").to_numpy()
         at_row = _positions(sheets["row"].fill_null(-1).to_numpy(), posts["row"].to_numpy())
-        for at in np.flatnonzero(unmatched).tolist():
+        suspects = np.flatnonzero(unmatched)
+        in_row = self._table.texts[at_row[suspects].clip(min=0)]
+        for at, original in zip(suspects.tolist(), in_row, strict=True):
             text, post = sheets["text"][at], int(at_row[at])
-            if post >= 0 and _is_damaged_copy(text, posts["text"][post]):
+            if post >= 0 and _is_damaged_copy(text, original):
                 found[at] = hashes[post]
             elif "\ufffd" in text or text.count("?") > max(len(text) / 2, 5):
                 raise SqdlError(

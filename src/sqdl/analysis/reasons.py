@@ -76,14 +76,14 @@ class Explainer:
         self._measures = [*shares.analysis.measures.values()]
         self._probabilities = post_probabilities(shares, posts)
         self._mass = np.column_stack([self._probabilities * self._weights[:, None], posts >= 0])
-        drawn = table.posts.select("text", *table.groups)[posts]
+        drawn = table.posts[posts]
         names = [
             name
             for column in table.groups
             for name in drawn[column].unique(maintain_order=True).head(_MOST_NAMES)
             if column != "topic"
         ]
-        self._texts = drawn["text"].str.head(_LONGEST_TEXT)
+        self._texts = table.texts[posts].str.head(_LONGEST_TEXT)
         self._phrases = Phrases(self._texts, cell, names, topics)
         self._is_cluttered = is_cluttered(self._texts)
         self._whole = lru_cache(maxsize=8)(lambda cells: self._side(np.frombuffer(cells, np.int32)))

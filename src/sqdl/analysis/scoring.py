@@ -5,21 +5,23 @@ from dataclasses import dataclass
 import polars as pl
 
 from sqdl.analysis.source import Source
+from sqdl.analysis.texts import Texts
 from sqdl.analysis.topics import Topics
 from sqdl.analysis.workers import map_chunks
 from sqdl.errors import SqdlError
 from sqdl.pipeline.pipeline import Pipeline
 from sqdl.text.posts import Posts
-from sqdl.uncertainty.cells import Scored
+from sqdl.uncertainty.cells import Growing, Scored
 
 MAX_GROUPS = 200_000
 
 
 @dataclass
 class ScoredPosts:
-    """`posts` has `row`, `text`, the `keys`, and any `time`, `weight` or `label`."""
+    """`posts` has `row`, the `keys`, and any `time`, `weight` or `label`."""
 
     posts: pl.DataFrame
+    texts: Texts
     scored: Scored
     keys: list[str]  # the columns of groups, then `topic`, then `period`
 
@@ -33,7 +35,7 @@ def score_posts(
 ) -> ScoredPosts:
     keys = [*source.group_columns, *["topic"] * bool(topics)]
     keys += source.key_columns[len(source.group_columns) :]
-    chunks, parts, seen = [], [], pl.DataFrame()
+    chunks, texts, scores, seen = [], Texts(), Growing(), pl.DataFrame()
     for chunk, scored in map_chunks(_score, pipeline, source.chunks(), scheduler):
         chunk = chunk.with_columns(topic=topics.of(pl.col("text"))) if topics else chunk
         seen = pl.concat([seen, chunk.select(keys)]).unique() if keys else seen
@@ -42,9 +44,10 @@ def score_posts(
                 f"There are more than {MAX_GROUPS:,} groups. Group by a column with fewer "
                 "values, or use longer periods."
             )
-        chunks.append(chunk.drop("retweets", strict=False))
-        parts.append(scored)
-    return ScoredPosts(pl.concat(chunks), Scored.join(parts), keys)
+        chunks.append(chunk.drop("text", "retweets", *["time"] * ("period" in keys), strict=False))
+        texts.extend(chunk["text"])
+        scores.extend(scored)
+    return ScoredPosts(pl.concat(chunks), texts, scores.whole(), keys)
 
 
 def _score(pipeline: Pipeline, posts: pl.DataFrame) -> Scored:

@@ -24,9 +24,9 @@ _COUNTING_RESPONSE = 3.0  # an offset's variance moves a count so much more than
 def rescore(table: ScoredPosts, pipeline: Pipeline, scheduler: str | None) -> str | None:
     """Replace the pilot's scores in `table` with those of `pipeline`. Says so if it sampled."""
     grouping = Grouping(table, table.keys)
-    pilot, posts = table.scored.evidence.probabilities, table.posts
+    pilot = table.scored.evidence.probabilities
     drawn, source = _draw(grouping)
-    chunks = posts[drawn].iter_slices(MAX_ENCODED)
+    chunks = table.texts[drawn].to_frame().iter_slices(MAX_ENCODED)
     found = torch.cat([part for _, part in map_chunks(_predict, pipeline, chunks, scheduler)])
     exact = pipeline.quantifier.evidence(_classified(found))
     known = source >= 0

@@ -15,7 +15,7 @@ def typical_posts(shares: Shares) -> list[list[tuple[int, str]]]:
     count = len(table.posts)
     posts = np.sort(np.random.default_rng(0).choice(count, min(count, _READ), replace=False))
     posts = posts[np.sort(np.unique(table.scored.texts[posts], return_index=True)[1])]
-    texts, probabilities = table.posts["text"][posts], post_probabilities(shares, posts)
+    texts, probabilities = table.texts[posts], post_probabilities(shares, posts)
     matrix = Phrases(texts, np.zeros(len(posts), int), [], None).matrix
     plainness, found = 1 - is_cluttered(texts) / 2, []
     for column, sureness in enumerate(probabilities.T):

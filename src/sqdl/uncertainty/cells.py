@@ -1,5 +1,6 @@
 """The scored posts of one file, cut into the groups and periods that shares are wanted for."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -27,11 +28,26 @@ class Scored(NamedTuple):
         texts = np.arange(count, dtype=np.uint64) << np.uint64(64 - _TEXT_BITS)
         return cls(evidence, texts, np.zeros(count), np.zeros(count))
 
-    @classmethod
-    def join(cls, parts: list["Scored"]) -> "Scored":
-        evidence, *others = zip(*parts, strict=True)
-        joined = Evidence(*map(torch.cat, zip(*evidence, strict=True)))
-        return cls(joined, *map(np.concatenate, others))
+
+class Growing:
+    """Scores joined as they come. A bytearray grows in place, where joining would need it twice."""
+
+    def __init__(self, *parts: Scored):
+        self._buffers: dict[int, bytearray] = defaultdict(bytearray)
+        for part in parts:
+            self.extend(part)
+
+    def extend(self, part: Scored) -> None:
+        self._last = [*(each.numpy() for each in part.evidence), *part[1:]]
+        for place, column in enumerate(self._last):
+            self._buffers[place] += column.tobytes()
+
+    def whole(self) -> Scored:
+        columns = [
+            np.frombuffer(self._buffers[place], last.dtype).reshape(-1, *last.shape[1:])
+            for place, last in enumerate(self._last)
+        ]
+        return Scored(Evidence(*map(torch.from_numpy, columns[:3])), *columns[3:])
 
 
 class Units(NamedTuple):
@@ -55,13 +71,16 @@ class Cells:
 
     @cached_property
     def units(self) -> Units:
-        posts, cell = self.samples.posts.cpu().numpy(), self.samples.owner.cpu().numpy()
+        posts, sizes = self.samples.posts.cpu().numpy(), self.samples.sizes.cpu().numpy()
+        cell = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
         keys = self.scored.texts[posts] >> np.uint64(64 - _TEXT_BITS)
         keys |= cell.astype(np.uint64) << np.uint64(_TEXT_BITS)
         _, first, of_entry = np.unique(keys, return_index=True, return_inverse=True)
-        weights = np.bincount(of_entry, None if self.weights is None else self.weights[posts])
+        weights = copies = np.bincount(of_entry).astype(float)
+        if self.weights is not None:
+            weights = np.bincount(of_entry, self.weights[posts])
         samples = Samples(*map(torch.from_numpy, (posts[first], np.bincount(cell[first]))))
         of_post = np.zeros(len(self.scored.texts), dtype=np.int32)
         of_post[posts] = of_entry
         samples = samples.to(self.samples.posts.device)
-        return Units(samples, weights.astype(float), np.bincount(of_entry), of_post)
+        return Units(samples, weights, copies, of_post)

@@ -6,8 +6,11 @@ They start from anchors: offsets that bring each cell's probabilities to its qua
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from scipy import sparse
+from torch import Tensor
 
+from sqdl.hardware import single_torch_thread
 from sqdl.quantifiers.base import Quantifier, normalised
 from sqdl.quantifiers.recalibration import centred_logs
 from sqdl.quantifiers.reweighting import factors_for
@@ -16,6 +19,7 @@ from sqdl.uncertainty.cells import Cells
 from sqdl.uncertainty.error_model import ErrorModel
 from sqdl.uncertainty.variances import sharpening
 
+_BLOCK = 50_000
 _MAX_MIXED_CLASSES = 7
 _FLAGGED_LENGTH = 1.0  # in logarithms: nearly three times the training posts' length
 _RELEVANCE_SPREAD = 3.0  # groups differ far more in how many of their posts are irrelevant
@@ -39,6 +43,7 @@ class Term(NamedTuple):
 class Prior:
     """Its unknowns are the file's own, then one for each class of every group, period and cell."""
 
+    @single_torch_thread()
     def __init__(self, model: ErrorModel, quantifier: Quantifier, cells: Cells, distinct: bool):
         """With `distinct`, a flood of copies does not set the tone for the other posts."""
         self.model, self.cells, self.units = model, cells, cells.units
@@ -54,11 +59,11 @@ class Prior:
 
         anchored = units if distinct else cells.samples
         shares = quantifier.aggregate(evidence, anchored)
-        calibrated = model.calibrate(evidence.probabilities)
+        calibrated, logs = _calibrated(model, evidence.probabilities)
         medians = normalised(shares ** sharpening(shares.new_tensor(self._lasting[:, None])))
         anchors = factors_for(calibrated, anchored, medians).log().cpu().numpy()
-        logs, self.shares = centred_logs(calibrated), shares.cpu().numpy()
-        self._logs, self._mean_logs = logs.float().cpu().numpy(), units.mean(logs).cpu().numpy()
+        self.shares = shares.cpu().numpy()
+        self._logs, self._mean_logs = logs.cpu().numpy(), units.mean(logs).cpu().numpy()
         anchors -= anchors.mean(1, keepdims=True)
         self._level = part @ (self._mean_logs + anchors)
         # In another corpus, cells' tones tell how they differ better than the quantifier does.
@@ -68,7 +73,7 @@ class Prior:
         self._own = (1 - self.otherness) * (anchors - part @ anchors)
         self._anchors = part @ anchors + self._own + self.otherness * model.tone_gain * self._tones
 
-        self._lengths = np.log1p(cells.scored.lengths, dtype=np.float32)
+        self._lengths = np.log1p(cells.scored.lengths)
         lengths = np.bincount(self._cell, self._lengths[self._posts]) / sizes
         self._mean_length = part @ lengths
         self._longer = max(0.0, self._mean_length - model.length_)
@@ -79,7 +84,8 @@ class Prior:
 
     def rows(self, units: np.ndarray) -> Rows:
         posts = self._posts[units]
-        return Rows(self._cell[units], self._logs[posts], self._lengths[posts] - self._mean_length)
+        logs, lengths = (each[posts].astype(np.float32) for each in (self._logs, self._lengths))
+        return Rows(self._cell[units], logs, lengths - self._mean_length)
 
     def logits(self, rows: Rows, irrelevant: float | None) -> np.ndarray:
         """With the share of `irrelevant` posts, those are one more class."""
@@ -134,6 +140,17 @@ class Prior:
         groups = groups or [np.zeros(len(self.shares), dtype=int)]  # all on one subject
         factors = [(self.model.group_share / len(groups), group) for group in groups]
         return factors if periods is None else [(self.model.period_share, periods), *factors]
+
+
+def _calibrated(model: ErrorModel, probabilities: Tensor) -> tuple[Tensor, Tensor]:
+    """Also their centred logarithms. In blocks and half precision, to bound memory."""
+    calibrated = torch.empty_like(probabilities, dtype=torch.float64)
+    logs = torch.empty_like(probabilities, dtype=torch.float16)
+    for start in range(0, len(logs), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        calibrated[rows] = model.calibrate(probabilities[rows])
+        logs[rows] = centred_logs(calibrated[rows])
+    return calibrated, logs
 
 
 def design(terms: list[Term], rows: int, classes: int) -> tuple[sparse.csr_matrix, np.ndarray]:
