@@ -45,6 +45,24 @@ def classified(*overrides):
     return data.corpus, heldout, replace(heldout, **vars(test), labels=labels, groups=posts.groups)
 
 
+def audited(model, posts, **plan):
+    sheet = model.audit(posts.select("group", "text"), by="group", **plan)
+    return sheet.with_columns(label=posts["label"].gather(sheet["row"]))
+
+
+def errors(shares, posts):
+    """AE, coverage and width, against the labels of `posts`."""
+    true = posts.group_by("group", pl.col("label").alias("class")).len()
+    true = true.with_columns(true=pl.col("len") / pl.col("len").sum().over("group"))
+    true, both = pl.col("true").fill_null(0), shares.join(true, ["group", "class"], "left")
+    inside = true.is_between(pl.col("low") - 1e-6, pl.col("high") + 1e-6)
+    return (
+        both.select((pl.col("share") - true).abs(), inside, pl.col("high") - pl.col("low"))
+        .mean()
+        .row(0)
+    )
+
+
 def timed(work, repeats=1):
     """The result, and the best time in seconds."""
     times = []

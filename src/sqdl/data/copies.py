@@ -17,7 +17,9 @@ def copy_key(text: pl.Expr) -> pl.Expr:
     key = (
         text.str.replace(_RETWEET_PREFIX, "")
         .str.to_lowercase()
-        .str.replace_all(rf'{_LINK}|[\s"“”]+', "")
+        .str.replace_all(_LINK, "")
+        .str.replace_all(" ", "", literal=True)  # many times faster than as a pattern
+        .str.replace_all(r'[\s"“”]+', "")
     )
     return pl.when(key == "").then(text).otherwise(key)
 
