@@ -63,6 +63,4 @@ plain, labelled = (
     timed(lambda given=given: model.quantify(posts, by="group", labels=given), 2)[1]
     for given in (None, sheet)
 )
-print(
-    f"\n400,000 posts in 2,000 groups: {plain:.1f} s; with 300 labels {times(labelled / plain)} that."
-)
+print(f"\n400,000 posts in 2,000 groups: {plain:.1f} s, {times(labelled / plain)} with 300 labels.")
