@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import sqdl
 from sqdl.analysis.audit import draw_sheet
 from sqdl.data.reading import read_table
 from sqdl.errors import SqdlError
@@ -133,7 +134,7 @@ def test_irrelevant_posts_are_counted_and_left_out(model, demo):
     assert any("posts are irrelevant" in note for note in shares.attrs["rows"])
 
 
-def test_it_says_what_the_labels_showed_and_what_more_would_buy(model, strict):
+def test_it_says_what_the_labels_showed(model, strict):
     posts = pl.concat(strict.with_columns(pl.col("text") + f" {n}") for n in range(6))
     first = filled(model.audit(posts, by="topic"), posts)
     notes = " ".join(model.quantify(posts.to_pandas(), by="topic", labels=first).attrs["rows"])
@@ -142,10 +143,16 @@ def test_it_says_what_the_labels_showed_and_what_more_would_buy(model, strict):
         100 * agreed.mean(), abs=6
     )
     assert "leaned towards neutral" in notes
-    second = filled(model.audit(posts, by="topic", total=300, labels=first), posts)
-    after = model.quantify(posts, by="topic", labels=[first, second])
+
+
+def test_the_width_foretold_is_about_the_width_that_comes(demo):
+    model = sqdl.load("general")
+    first = filled(model.audit(demo, by="topic"), demo)
+    notes = " ".join(model.quantify(demo.to_pandas(), by="topic", labels=first).attrs["rows"])
+    second = filled(model.audit(demo, by="topic", total=300, labels=first), demo)
+    after = model.quantify(demo, by="topic", labels=[first, second])
     foretold = int(re.search(r"(\d+) with 300 more", notes)[1])
-    assert foretold == pytest.approx(100 * (after["high"] - after["low"]).mean(), rel=0.4)
+    assert foretold == pytest.approx(100 * (after["high"] - after["low"]).mean(), rel=0.3)
 
 
 def test_a_sheet_survives_a_spreadsheet(model, demo, tmp_path):

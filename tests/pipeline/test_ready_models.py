@@ -1,13 +1,16 @@
 import json
 import re
 import shutil
+from copy import copy
+from unittest import mock
 
 import polars as pl
 import pytest
 
 import sqdl
+from sqdl.analysis import two_stage
 from sqdl.errors import SqdlError
-from sqdl.pipeline.ready import READY_FOLDER, READY_MODELS, open_pipeline
+from sqdl.pipeline.ready import READY_FOLDER, READY_MODELS, open_pipeline, pilot_for
 from sqdl.text.tokenize import LINK, MENTION, tokenize
 
 CLASSES = ["negative", "neutral", "positive"]
@@ -101,3 +104,26 @@ def test_accurate_reads_only_english():
 
 def test_multilingual_reads_spanish():
     assert list(downloaded("multilingual").predict(SPANISH)["predicted"]) == CLASSES
+
+
+def test_a_sample_of_a_slow_model_gives_nearly_its_shares(model, demo, monkeypatch):
+    """The demo's model stands in for the encoder, and `general` is its pilot."""
+    monkeypatch.setattr(two_stage, "MAX_ENCODED", 900)
+    posts = pl.concat(demo.with_columns(pl.col("text") + f" {n}") for n in range(8))
+    posts = posts.with_columns(part=pl.col("topic").rank("dense") % 3)
+    two_step = copy(model)
+    two_step._pilot = pilot_for("accurate", model._pipeline)
+    with mock.patch.object(two_stage, "_predict", side_effect=two_stage._predict) as encoded:
+        sampled = two_step.quantify(posts, by="part")
+    assert sum(len(call.args[1]) for call in encoded.call_args_list) == 900
+    whole = two_step.quantify(posts, by="part", encode_all=True)
+    assert whole.equals(model.quantify(posts, by="part"))
+    pilot = copy(model)
+    pilot._pipeline = two_step._pilot
+    gap, pilots_gap = (
+        (each["share"] - whole["share"]).abs().mean()
+        for each in (sampled, pilot.quantify(posts, by="part"))
+    )
+    assert gap < 0.02 < pilots_gap / 2
+    assert (sampled["high"] - sampled["low"]).mean() > (whole["high"] - whole["low"]).mean()
+    assert two_step.quantify(demo, by="topic").equals(model.quantify(demo, by="topic"))

@@ -44,7 +44,7 @@ def score_posts(
                 f"There are more than {MAX_GROUPS:,} groups. Group by a column with fewer "
                 "values, or use longer periods."
             )
-        chunks.append(chunk.drop("text", "retweets", *["time"] * ("period" in keys), strict=False))
+        chunks.append(chunk.drop("text", "retweets", strict=False))
         texts.extend(chunk["text"])
         scores.extend(scored)
     return ScoredPosts(pl.concat(chunks), texts, scores.whole(), keys)

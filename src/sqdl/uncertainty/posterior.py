@@ -21,6 +21,7 @@ _BLOCK_VALUES = 1 << 19  # in a block of draws, to stay within the CPU's cache
 _BLOCK_UNITS = 100_000
 _WORK = 3e6  # values in all draws, unless that leaves too few draws
 _FEWEST_DRAWS = 300
+_SURPRISE = 0.25
 _FORECAST_CELLS, _FORECAST_UNITS = 40, 30_000
 
 
@@ -102,12 +103,17 @@ class Posterior:
         weights = self.prior.units.weights * self.open
         order = np.argsort(rng.exponential(size=len(weights)) / weights.clip(min=1e-300))
         order, probabilities, widths = order[self.open[order]], self.probabilities, []
+        # The first labels of another corpus tend to show the model less sure than it seems.
+        surprise = _SURPRISE * self.prior.otherness * (self.corrections.observed is None)
         for count in [0, *counts]:
             future, units = copy(self), order[:count]
             future.open, future.certain = self.open.copy(), self.certain.copy()
-            future._settle(units, probabilities[units])
+            answers = probabilities[units] + surprise * (1 / self.columns - probabilities[units])
+            future._settle(units, answers)
             if len(units):
-                future.corrections = self.corrections.expecting(units, probabilities[units])
+                future.corrections = self.corrections.expecting(units, answers)
+                if surprise:
+                    del future.probabilities
             future.draw_count = _FEWEST_DRAWS
             drawn = as_shares(np.concatenate([*future.draws(tried)]), self.classes)
             widths.append(np.nansum(np.diff(interval(drawn, level), axis=0)))
