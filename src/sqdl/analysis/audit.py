@@ -13,6 +13,7 @@ from sqdl.analysis.topics import SEPARATOR
 from sqdl.data.reading.labels import CHOICE_SEPARATOR, label_keys
 from sqdl.errors import SqdlError
 
+_SMALL_GROUP_FAVOUR = 0.5
 _EVEN_POSTS = 50  # drawn whatever the model says, to find where it is sure and wrong
 
 
@@ -22,7 +23,7 @@ def draw_sheet(shares: Shares, count: int, per_group: bool, seed: int) -> pl.Dat
     pipeline, table, cell = analysis.pipeline, analysis.table, grouping.cell_of_post
     asked = analysis.labels.rows["hash"].to_numpy() if analysis.labels else np.zeros(0, "u8")
     posts, rng = table.posts, np.random.default_rng([seed, len(asked)])
-    found = posterior.probabilities[posterior.prior.units.of_post[: len(posts)]]
+    unit = posterior.prior.units.of_post[: len(posts)]
     # A post of several topics is drawn for the first.
     group = np.asarray(grouping.members.argmax(axis=0)).ravel()[cell]
     units = pl.DataFrame(
@@ -30,8 +31,8 @@ def draw_sheet(shares: Shares, count: int, per_group: bool, seed: int) -> pl.Dat
             "hash": table.scored.texts,
             "group": group,
             "stratum": group * per_group,
-            "place": sampling.by_score(found, group),
-            "doubt": _worth(found, posterior.prior.otherness),
+            "place": sampling.by_score(posterior.probabilities[unit], group),
+            "doubt": posterior.worth_labelling()[unit],
             "weight": posts["weight"] if "weight" in posts.columns else 1.0,
         }
     )
@@ -50,9 +51,11 @@ def draw_sheet(shares: Shares, count: int, per_group: bool, seed: int) -> pl.Dat
     weight, doubt = pl.col("weight"), pl.col("doubt")
     worth = even + (1 - even) * doubt / doubt.mean().over("group")
     # A heavy text is worth a label however sure the model is, as it may be wrong about all copies.
-    sizes = units.select(weight * pl.max_horizontal(worth, 1 - weight.median() / weight))
+    size = weight * pl.max_horizontal(worth, 1 - weight.median() / weight)
+    # Every group is reported, so a small one gets more than its proportion.
+    sizes = units.select(size / weight.sum().over("group") ** _SMALL_GROUP_FAVOUR)
     chances = sampling.chances(sizes.to_series().to_numpy(), stratum, count)
-    stands_for = pl.col("weight").sum().over("stratum") / pl.col("chance").sum().over("stratum")
+    stands_for = pl.col("weight").sum().over("group") / pl.col("chance").sum().over("group")
     units = units.with_columns(chance=chances).with_columns(stands_for=stands_for)
     drawn = units.filter(sampling.systematic(chances, stratum, rng))
     # Shuffled, so that a sheet filled in from the top is a random sample too.
@@ -72,8 +75,3 @@ def draw_sheet(shares: Shares, count: int, per_group: bool, seed: int) -> pl.Dat
     )
     topic = pl.col("^topic$").str.replace_all(SEPARATOR, ", ")
     return user_names(sheet.with_columns(topic))
-
-
-def _worth(probabilities: np.ndarray, otherness: float) -> np.ndarray:
-    """Unsure posts are drawn more often, but only as far as the model's sureness can be trusted."""
-    return (1 - np.square(probabilities, dtype=float).sum(1) + 0.02 + 3 * otherness**3) ** 3

@@ -36,7 +36,9 @@ class Observed(NamedTuple):
         _, alike = np.unique([prior.rows(units).cells, random.sheets], axis=1, return_inverse=True)
         weights = random.stands_for.astype(float)
         weights *= (np.bincount(alike, weights) / np.bincount(alike, weights**2))[alike]
-        deviations = np.sqrt(model.drift * random.drifted + model.gaps * random.gaps)
+        # Where most posts were passed over, the labels may have been picked by their class.
+        passed_over = model.gaps * random.gaps**2
+        deviations = np.sqrt(model.drift * random.drifted + passed_over)
         every = slice(None, None, len(units) // _MAX_LABELS + 1)
         columns = (
             units,

@@ -58,7 +58,7 @@ class ErrorModel(Component, id="error_model"):
     foreign: float = saved(30.0)  # for posts in wholly unknown words
     # Offsets of a sheet of labels.
     drift: float = saved(0.03)  # if it was drawn from other posts
-    gaps: float = saved(1.0)  # if as many posts were passed over as labelled
+    gaps: float = saved(10.0)  # if as many posts were passed over as labelled
     softening: float = saved(0.4)  # added to the probabilities of an unknown classifier
 
     def fit(self, heldout: Heldout, parts: validation.Parts) -> "ErrorModel":

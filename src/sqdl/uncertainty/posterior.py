@@ -95,12 +95,18 @@ class Posterior:
         low, high = np.concatenate(bounds, axis=1)
         return Estimate(shares, np.minimum(low, shares), np.maximum(high, shares))
 
+    def worth_labelling(self) -> np.ndarray:
+        """More for unsure units, but only as far as the model's sureness can be trusted."""
+        unsure = 1 - np.square(self.probabilities).sum(1).astype(float)
+        return (unsure + 0.02 + 5 * self.prior.otherness**4) ** 4
+
     def narrowing(self, counts: Sequence[int], cells: int, level: float) -> list[float]:
         """By what factor so many further random labels would narrow the first cells' intervals."""
         sizes, rng = np.bincount(self.cell_of_unit)[:cells], np.random.default_rng(0)
         tried = rng.permutation(cells)[:_FORECAST_CELLS]
         tried = np.sort(tried[sizes[tried].cumsum() - sizes[tried] < _FORECAST_UNITS])
-        weights = self.prior.units.weights * self.open
+        worth = self.worth_labelling()
+        weights = self.prior.units.weights * self.open * (worth + worth.mean() / 2)
         order = np.argsort(rng.exponential(size=len(weights)) / weights.clip(min=1e-300))
         order, probabilities, widths = order[self.open[order]], self.probabilities, []
         # The first labels of another corpus tend to show the model less sure than it seems.
