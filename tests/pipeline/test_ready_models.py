@@ -95,6 +95,15 @@ def test_a_folder_of_the_same_name_wins(demo_run, tmp_path, monkeypatch):
     assert open_pipeline("general").features.long_post is None
 
 
+def test_a_name_that_opens_nothing_is_explained(tmp_path, monkeypatch):
+    (tmp_path / "general").mkdir()
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SqdlError, match="hides the ready model"):
+        sqdl.load("general")
+    with pytest.raises(SqdlError, match="Did you mean 'accurate'"):
+        sqdl.load("acurate")
+
+
 def test_accurate_reads_only_english():
     model = downloaded("accurate")
     assert list(model.predict(PLAIN)["predicted"]) == CLASSES

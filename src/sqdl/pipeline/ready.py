@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from sqdl.errors import SqdlError, suggest
 from sqdl.features.base import Plan
 from sqdl.features.encoder import Encoder
 from sqdl.features.hybrid import Hybrid
@@ -20,7 +21,18 @@ def open_pipeline(name: str) -> Pipeline:
     """`name` is a run's folder, a ready model or `hf:NAME`. A folder that exists wins."""
     if name.startswith("hf:"):
         return hub_pipeline(name.removeprefix("hf:"))
-    return load_pipeline(READY_FOLDER / name if _is_ready(name) else name)
+    if _is_ready(name):
+        return load_pipeline(READY_FOLDER / name)
+    try:
+        return load_pipeline(name)
+    except SqdlError as error:
+        if name in READY_MODELS:
+            hint = f"The folder '{name}' here hides the ready model: rename it, or work elsewhere."
+        elif not Path(name).expanduser().is_dir():
+            hint = f"Or name a ready model. {suggest(name, READY_MODELS)}"
+        else:
+            raise
+        raise SqdlError(f"{error}\n{hint}") from error
 
 
 def pilot_for(name: str, pipeline: Pipeline) -> Pipeline | None:
