@@ -16,8 +16,14 @@ options = parser.parse_args()
 
 pipeline = load_pipeline(options.run)
 if options.name == "multilingual":
-    # It learned from English alone, so the flags would take any other language for nonsense.
-    pipeline.error_model.flags_ = None
+    # It learned from English alone. The flags would take any other language for nonsense, and
+    # the held-out posts cannot show what a language adds to a group's error: allow a new subject's.
+    errors = pipeline.error_model
+    errors.flags_ = None
+    errors.familiar_, errors.new_subject_ = (
+        (lasting + errors.subject, passing)
+        for lasting, passing in (errors.familiar_, errors.new_subject_)
+    )
 folder = READY_FOLDER / options.name
 save_pipeline(pipeline, folder)
 print(f"{folder}: {sum(file.stat().st_size for file in folder.iterdir()) / 1e6:.1f} MB")
