@@ -6,6 +6,7 @@ READY := .venv/.ready
 
 run: $(READY)
 	$(BIN)/sqdl train $(ARGS)
+	$(BIN)/sqdl quantify general src/sqdl/data/demo.csv --by topic --net --report outputs/report.html
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
