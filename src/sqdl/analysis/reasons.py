@@ -186,7 +186,9 @@ class Explainer:
                 said |= subjects
             parts = weights * (self._probabilities[posts] @ measure)
             share = float(parts[~taken[posts]].sum() / difference) if difference else None
-            tone = (self._probabilities[examples] @ measure) * np.sign(parts[own].sum())
+            # Examples lean the way that the phrase moves the side that has more of it.
+            leaning = np.sign(parts.sum()) * (-1 if is_rarer else 1)
+            tone = (self._probabilities[examples] @ measure) * leaning
             examples = examples[np.lexsort([-tone, self._is_cluttered[examples] | taken[examples]])]
             quoted = [
                 readable(self._texts[post], _EXAMPLE, text)
