@@ -13,7 +13,7 @@ from sqdl.quantifiers.base import Classified, Evidence, Quantifier, normalised
 from sqdl.quantifiers.recalibration import centred_logs
 from sqdl.text.posts import Posts
 
-MAX_ENCODED = 8_000  # in all, however many groups there are
+MAX_ENCODED = 7_000  # in all, however many groups there are
 _IMPUTATIONS = 16
 _NEIGHBOURS = 100  # in the pilot's order, whose residuals a post may borrow
 _BLOCK = 50_000
