@@ -79,8 +79,8 @@ class ErrorModel(Component, id="error_model"):
         usual = np.array([self.subject + self.familiar_[0] / 2, ErrorModel.new_subject_[1]])
         found = np.array(likeliest_variances(torch.cat(new))) if new else usual
         if heldout.groups_are_corpora:
-            # A file's slopes and its heavier tails explain about half of such an error.
-            self.corpora_ = max(found[0] - self.subject, self.same_corpus) / 2
+            # A file's slopes and its heavier tails explain about a third of such an error.
+            self.corpora_ = max(found[0] - self.subject, self.same_corpus) * 2 / 3
             found = usual = np.array([self.subject, usual[1]])
         # A few groups say little of the next one.
         lasting, passing = found + topics.stand_in_share * (usual - found)
