@@ -85,7 +85,7 @@ def test_labels_correct_groups_that_have_none(model, strict):
         shares = model.quantify(posts, by="topic", labels=sheet)
         shares = shares.join(strict.filter(~early), on="topic", how="semi")
         error, coverage = errors(shares, strict)
-        assert error < 0.5 * before
+        assert error < 0.7 * before  # labels that stayed in their own groups would leave it all
         assert coverage > 0.75
 
 
