@@ -183,9 +183,6 @@ def test_every_preset_builds_at_both_ends_of_its_sweep(experiment, name):
         setup = experiment(
             f"experiment={name}", *(f"{key}={each[end]}" for key, each in values.items())
         )
-        others = {
-            "accurate": "group_calibrated",
-            "ready_general": "toned",
-            "ready_accurate": "toned",
-        }
-        assert list(setup.quantifiers) == [others.get(name, "cc")]
+        is_toned = name in ("ready_general", "ready_accurate")
+        others = "toned" if is_toned else "cc"
+        assert list(setup.quantifiers) == ["group_calibrated" if name == "accurate" else others]

@@ -11,8 +11,8 @@ from sqdl.hardware import single_blas_thread
 
 
 def centred_logs(probabilities: Tensor) -> Tensor:
-    logs = probabilities.double().clamp(min=1e-6).log()
-    return logs - logs.mean(-1, keepdim=True)
+    logs = probabilities.to(torch.float64, copy=True).clamp_(min=1e-6).log_()
+    return logs.sub_(logs.mean(-1, keepdim=True))
 
 
 @dataclass

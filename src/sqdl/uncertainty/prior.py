@@ -46,6 +46,9 @@ class Prior:
     @single_torch_thread()
     def __init__(self, model: ErrorModel, quantifier: Quantifier, cells: Cells, distinct: bool):
         """With `distinct`, a flood of copies does not set the tone for the other posts."""
+        # First, while least is in memory.
+        anchored = cells.units.samples if distinct else cells.samples
+        shares = quantifier.aggregate(cells.scored.evidence, anchored)
         self.model, self.cells, self.units = model, cells, cells.units
         evidence, units = cells.scored.evidence, cells.units.samples
         self._posts, self._cell = units.posts.cpu().numpy(), units.owner.cpu().numpy()
@@ -57,8 +60,6 @@ class Prior:
         self._lasting, self._passing = model.cell_variances(words, self.otherness)
         self._passing += (np.bincount(self._cell, cells.scored.doubts[self._posts]) / sizes) ** 2
 
-        anchored = units if distinct else cells.samples
-        shares = quantifier.aggregate(evidence, anchored)
         calibrated, logs = _calibrated(model, evidence.probabilities)
         medians = normalised(shares ** sharpening(shares.new_tensor(self._lasting[:, None])))
         anchors = factors_for(calibrated, anchored, medians).log().cpu().numpy()

@@ -50,15 +50,16 @@ class GroupCalibrated(Quantifier, id="group_calibrated"):
         )
 
     def aggregate(self, evidence: Evidence, samples: Samples) -> Tensor:
+        weight = self.novelty_.new_subject(MeanSketch.of(evidence.sketch, samples))
         calibrated = self.by_post_(evidence.probabilities)
         prior = self.prior_.to(calibrated)
         shifted = most_likely(calibrated / prior, samples, prior, self.imagined_posts)
         familiar, _ = moments(calibrated, samples, shifted / prior)
+        push = self.by_group_.logits(self._tone(calibrated, samples), position=1).softmax(1)
+        del calibrated  # one table of all posts at a time
 
         scores = self.by_group_.logits(centred_logs(evidence.probabilities)).softmax(1)
-        push = self.by_group_.logits(self._tone(calibrated, samples), position=1).softmax(1)
         new, _ = moments(scores, samples, push)
-        weight = self.novelty_.new_subject(MeanSketch.of(evidence.sketch, samples))
         return normalised(familiar.lerp(new, weight))
 
     def _tone(self, calibrated: Tensor, samples: Samples) -> Tensor:
