@@ -122,7 +122,9 @@ def test_a_sample_of_a_slow_model_gives_nearly_its_shares(model, demo, monkeypat
     posts = posts.with_columns(part=pl.col("topic").rank("dense") % 3)
     two_step = copy(model)
     two_step._pilot = pilot_for("accurate", model._pipeline)
-    with mock.patch.object(two_stage, "_predict", side_effect=two_stage._predict) as encoded:
+    with mock.patch.object(
+        two_stage, "class_probabilities", side_effect=two_stage.class_probabilities
+    ) as encoded:
         sampled = two_step.quantify(posts, by="part")
     assert sum(len(call.args[1]) for call in encoded.call_args_list) == 900
     whole = two_step.quantify(posts, by="part", encode_all=True)

@@ -5,13 +5,13 @@ import zlib
 import numpy as np
 import polars as pl
 
-from sqdl.analysis import sampling
 from sqdl.analysis.shares import Shares
 from sqdl.analysis.sheets import IRRELEVANT, mark
 from sqdl.analysis.source import user_names
 from sqdl.analysis.topics import SEPARATOR
 from sqdl.data.reading.labels import CHOICE_SEPARATOR, label_keys
 from sqdl.errors import SqdlError
+from sqdl.uncertainty import sampling
 
 _SMALL_GROUP_FAVOUR = 0.5
 _EVEN_POSTS = 50  # drawn whatever the model says, to find where it is sure and wrong

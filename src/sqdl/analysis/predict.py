@@ -15,7 +15,9 @@ def predictions(
     pipeline: Pipeline, source: Source, scheduler: str | None
 ) -> Iterator[pl.DataFrame]:
     classes = pl.Series("predicted", pipeline.classes)
-    for chunk, probabilities in map_chunks(_probabilities, pipeline, source.chunks(), scheduler):
+    for chunk, probabilities in map_chunks(
+        class_probabilities, pipeline, source.chunks(), scheduler
+    ):
         columns = pl.from_numpy(
             probabilities.numpy(), [f"p_{name}" for name in classes], orient="row"
         )
@@ -23,5 +25,5 @@ def predictions(
         yield user_names(chunk.select("row", "^source:.*$").with_columns(best, *columns))
 
 
-def _probabilities(pipeline: Pipeline, posts: pl.DataFrame) -> Tensor:
+def class_probabilities(pipeline: Pipeline, posts: pl.DataFrame) -> Tensor:
     return pipeline.predict(Posts(posts))

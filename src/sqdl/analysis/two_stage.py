@@ -1,17 +1,16 @@
 """A slow model's shares, from its answers on a sample and a fast pilot's on all posts."""
 
 import numpy as np
-import polars as pl
 import torch
 
-from sqdl.analysis import sampling
 from sqdl.analysis.grouping import Grouping
+from sqdl.analysis.predict import class_probabilities
 from sqdl.analysis.scoring import ScoredPosts
 from sqdl.analysis.workers import map_chunks
 from sqdl.pipeline.pipeline import Pipeline
 from sqdl.quantifiers.base import Classified, Evidence, Quantifier, normalised
 from sqdl.quantifiers.recalibration import centred_logs
-from sqdl.text.posts import Posts
+from sqdl.uncertainty import sampling
 
 MAX_ENCODED = 7_000  # in all, however many groups there are
 _IMPUTATIONS = 16
@@ -27,7 +26,9 @@ def rescore(table: ScoredPosts, pipeline: Pipeline, scheduler: str | None) -> st
     pilot = table.scored.evidence.probabilities
     drawn, source = _draw(grouping)
     chunks = table.texts[drawn].to_frame().iter_slices(MAX_ENCODED)
-    found = torch.cat([part for _, part in map_chunks(_predict, pipeline, chunks, scheduler)])
+    found = torch.cat(
+        [part for _, part in map_chunks(class_probabilities, pipeline, chunks, scheduler)]
+    )
     exact = pipeline.quantifier.evidence(_classified(found))
     known = source >= 0
     parts, doubts = [exact.probabilities[source], exact.described[source]], np.zeros(len(source))
@@ -131,7 +132,3 @@ def _offsets(
 def _classified(probabilities: torch.Tensor) -> Classified:
     """The ready models' quantifiers need nothing else."""
     return Classified(probabilities, probabilities[:, :0], lambda: None)
-
-
-def _predict(pipeline: Pipeline, posts: pl.DataFrame) -> torch.Tensor:
-    return pipeline.predict(Posts(posts))

@@ -16,6 +16,7 @@ from sqdl.uncertainty.error_model import ErrorModel
 from sqdl.uncertainty.labels import Labels
 from sqdl.uncertainty.laplace import softmax
 from sqdl.uncertainty.prior import Prior, Rows, design
+from sqdl.uncertainty.sampling import by_score
 
 _BLOCK_VALUES = 1 << 19  # in a block of draws, to stay within the CPU's cache
 _BLOCK_UNITS = 100_000
@@ -155,9 +156,7 @@ class Posterior:
         Returns the strata, their mean probabilities, their weights and their effective sizes.
         """
         found = self.probabilities[units]
-        order = np.argsort(
-            self.cell_of_unit[units] * self.columns + found.argmax(1) + found.max(1) / 2
-        )
+        order = np.argsort(by_score(found, self.cell_of_unit[units]))
         units, found = units[order], found[order]
         rows, weights = self.prior.rows(units), self.prior.units.weights[units]
         first, cell, sizes = np.unique(
