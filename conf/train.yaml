@@ -15,6 +15,7 @@ defaults:
 seed: 0
 compare: [] # more quantifiers to score on the same probabilities, such as [cc,pacc,emq]
 cache: true
+device: auto # where frozen encoders and trained networks run; trainer= says where they train
 
 evaluation:
   _target_: sqdl.evaluation.scoring.Evaluation

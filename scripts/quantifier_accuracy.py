@@ -19,11 +19,13 @@ METHODS = {"cc": "CC", "pcc": "PCC", "acc": "ACC", "pacc": "PACC", "emq": "EMQ",
 BINARY = {"smm": "SMM", "hdy": "HDy", "dys": "DyS"}
 
 
-def quapy_quantifier(name, probabilities, labels):
+def quapy_quantifier(name, probabilities, labels, **settings):
     """A QuaPy method fitted on held-out probabilities, and how it wants a post's answer."""
     classes = probabilities.shape[1]
     placeholder = LogisticRegression().fit(np.eye(classes), range(classes))
-    method = getattr(aggregative, (METHODS | BINARY)[name])(placeholder, fit_classifier=False)
+    method = getattr(aggregative, (METHODS | BINARY)[name])(
+        placeholder, fit_classifier=False, **settings
+    )
 
     def answers(probabilities):
         return probabilities.argmax(1) if name in ("cc", "acc") else probabilities

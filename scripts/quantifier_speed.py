@@ -1,7 +1,8 @@
 """Every quantifier's error and speed, beside QuaPy's on the same inputs where it has the method.
 
 Both sides start from classified posts, as with QuaPy's `aggr_speedup`, then draw samples with their
-own protocol and estimate each. Errors are compared on the same samples.
+own protocol and estimate each. Both have one thread, since QuaPy's evaluation is serial, and both
+take the best of the same number of repeats. Errors are compared on the same samples.
 """
 
 import contextlib
@@ -19,14 +20,17 @@ from quapy.data import LabelledCollection
 from quapy.method import aggregative, meta, non_aggregative
 from quapy.protocol import UPP
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 from sqdl.evaluation import measures, protocols
 from sqdl.evaluation.samples import Samples
 from sqdl.experiments.build import named_quantifier, options
 
 SAMPLES, SIZE = 5_000, 100
-QUAPY_SECONDS = 1  # it gets as many of the samples as fit in this time
-QUAPY_LEAST = 20
+REPEATS = 5
+QUAPY_SECONDS = 0.5  # it gets as many of the samples as fit in this time
+QUAPY_LEAST = 10
+FASTEST = {name: {"solver": "exact-cc", "method": "inversion"} for name in ("acc", "pacc")}
 
 
 def quapy_readme(ours, fit_on, labels, vectors):
@@ -43,7 +47,8 @@ def quapy_estimator(name, ours, heldout, test):
     """A function from a sample's rows to QuaPy's shares, or None."""
     labels = heldout.labels.numpy()
     if name in METHODS | BINARY:
-        method, answers = quapy_quantifier(name, heldout.probabilities.double().numpy(), labels)
+        held = heldout.probabilities.double().numpy()
+        method, answers = quapy_quantifier(name, held, labels, **FASTEST.get(name, {}))
         scored = answers(test.probabilities.double().numpy())
         return lambda rows: method.aggregate(scored[rows])
     fit_on, vectors = heldout.vectors(), test.vectors()
@@ -54,7 +59,7 @@ def quapy_estimator(name, ours, heldout, test):
     elif name == "readme":
         return quapy_readme(ours, (fit_on > 0).astype(int), labels, (vectors > 0).astype(int))
     elif name == "ensemble":
-        member = aggregative.PACC(LogisticRegression(solver="newton-cg"))
+        member = aggregative.PACC(LogisticRegression(solver="newton-cg"), **FASTEST["pacc"])
         method = meta.Ensemble(
             member, size=ours.size, red_size=ours.keep, max_sample_size=5_000, n_jobs=1
         )
@@ -79,7 +84,7 @@ def measure(name, heldout, test):
         samples = protocols.app(labels, SAMPLES, SIZE, 0)
         return samples, ours.aggregate(ours.evidence(test), samples)
 
-    (samples, shares), seconds = timed(evaluate, 5 if name in METHODS | BINARY else 1)
+    (samples, shares), seconds = timed(evaluate, REPEATS)
     topics, true = (
         Samples.from_groups(torch.from_numpy(test.groups)),
         samples.shares(test.labels, 2),
@@ -96,8 +101,8 @@ def measure(name, heldout, test):
         np.clip(QUAPY_SECONDS / timed(lambda: estimate(rows[0]), 2)[1], QUAPY_LEAST, SAMPLES)
     )
     protocol = UPP(LabelledCollection(np.arange(len(labels)), labels), SIZE, repeats=count)
-    drawing = timed(lambda: list(protocol()))[1]
-    theirs, estimating = timed(lambda: np.array([estimate(one) for one in rows[:count]]))
+    drawing = timed(lambda: list(protocol()), REPEATS)[1]
+    theirs, estimating = timed(lambda: np.array([estimate(one) for one in rows[:count]]), REPEATS)
     rate = count / (drawing + estimating)
     errors = [
         float(measures.ae(true[:count], torch.as_tensor(s)).mean())
@@ -113,6 +118,8 @@ def measure(name, heldout, test):
 
 if __name__ == "__main__":
     _, heldout, test = classified("data=semeval2017_topics")
+    torch.set_num_threads(1)
+    threadpool_limits(1)
     header(
         "quantifier",
         "group AE",

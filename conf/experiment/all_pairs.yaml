@@ -5,6 +5,7 @@ defaults:
   - override /quantifier: cc
 trainer:
   monitor: val/f1
+  validation_size: 0.15 # one network for each pair
 summary:
   rank_by: val/f1
 hydra:

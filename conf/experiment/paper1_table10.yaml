@@ -7,6 +7,7 @@ summary:
   show: [test/natural/ae, test/natural/rae, test/natural/kld, test/f1]
 trainer:
   monitor: val/loss
+  validation_size: 0.15 # one network, as in the paper
 hydra:
   mode: MULTIRUN
   sweeper:

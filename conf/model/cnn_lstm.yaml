@@ -9,8 +9,9 @@ embedding_size: 100 # without pretrained vectors
 dropout: 0.4
 batch_size: 64
 optimizer: adamw
-lr: 0.002
+lr: 0.003
 weight_decay: 0.01
 schedule: constant
-balance: 0.0
+balance: 0.5
+averaged_epochs: 1.0
 max_epochs: 30

@@ -10,4 +10,5 @@ lr: 0.001
 weight_decay: 0.01
 schedule: constant
 balance: 0.0
+averaged_epochs: 0.0
 max_epochs: 30

@@ -8,4 +8,5 @@ lr: 0.002
 weight_decay: 0.01
 schedule: constant
 balance: 0.0
+averaged_epochs: 0.0
 max_epochs: 30

@@ -1,9 +1,9 @@
 _target_: sqdl.training.settings.Training
 max_epochs: null # by default model.max_epochs
-patience: 5
+patience: null # by default 2 with folds, whose scores are steadier, and else 5
 monitor: val/error
-validation_size: 0.15 # for networks
-folds: 5 # for scikit-learn models
+folds: 5
+validation_size: null # for a network, one split of this size in place of folds
 max_heldout_posts: 40000
 accelerator: cpu
 devices: 1

@@ -13,11 +13,11 @@ if TYPE_CHECKING:
 __all__ = ["SqdlError", "fit", "load", "quantifier"]
 
 
-def load(run: str | Path) -> "Model":
+def load(run: str | Path, device: str = "auto") -> "Model":
     """Open a run's folder, a ready model such as "general", `hf:NAME` or `column:NAME`."""
     from sqdl.api import Model
 
-    return Model(run)
+    return Model(run, device=device)
 
 
 def fit(posts: Any, *overrides: str, output: str | Path | None = None, **settings: Any) -> "Model":

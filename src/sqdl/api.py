@@ -3,11 +3,12 @@
 import json
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import date
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, TypeVar, Unpack, cast
 
 import numpy as np
 import polars as pl
@@ -28,6 +29,7 @@ from sqdl.analysis.two_stage import rescore
 from sqdl.data.reading import ReadOptions
 from sqdl.errors import SqdlError, require_choice, require_range
 from sqdl.files import write_text
+from sqdl.hardware import find_device, own_threads
 from sqdl.pipeline.pipeline import Pipeline
 from sqdl.pipeline.ready import open_pipeline, pilot_for
 from sqdl.progress import step
@@ -38,6 +40,7 @@ from sqdl.reports.sheet import write_sheet
 
 log = logging.getLogger(__name__)
 PathLike = str | Path
+Method = TypeVar("Method", bound=Callable[..., Any])
 By = str | Sequence[str] | None
 _HTML = [".html", ".htm"]
 _TERMINAL_ROWS = 200
@@ -55,6 +58,7 @@ class Reading(TypedDict, total=False):
     drop_retweets: bool
     where: str | Sequence[str] | None
     scheduler: str | None
+    device: str | None
 
 
 class Options(Reading, total=False):
@@ -67,14 +71,26 @@ class Options(Reading, total=False):
     encode_all: bool
 
 
+def _on_its_device(method: Method) -> Method:
+    @wraps(method)
+    def placed(self: "Model", *arguments: Any, **options: Any) -> Any:
+        device = str(options.get("device") or self._device)
+        if device != "auto" and not options.get("scheduler"):  # workers have their own
+            find_device(device)
+        with own_threads(device):
+            return method(self, *arguments, **options)
+
+    return cast(Method, placed)
+
+
 class Model:
     """`posts` is a pandas or Polars frame, a list of texts, a path, or a list of paths.
 
     Results are Polars frames for Polars input, and pandas frames otherwise.
     """
 
-    def __init__(self, run: PathLike, for_command: bool = False):
-        self._name, self._for_command = str(run), for_command
+    def __init__(self, run: PathLike, for_command: bool = False, device: str = "auto"):
+        self._name, self._for_command, self._device = str(run), for_command, device
         self._column = self._name.removeprefix("column:") if self._name[:7] == "column:" else None
         self._pipeline = None if self._column is not None else open_pipeline(self._name)
         self._pilot = self._pipeline and pilot_for(self._name, self._pipeline)
@@ -85,6 +101,7 @@ class Model:
             raise SqdlError(f"The classes of {self._name} are those of the file that it reads.")
         return self._pipeline.classes
 
+    @_on_its_device
     def quantify(
         self,
         posts: Any,
@@ -125,6 +142,7 @@ class Model:
             terminal.show(tables.shares_table(table, title, _TERMINAL_ROWS))
         return result
 
+    @_on_its_device
     def contrast(
         self,
         posts: Any,
@@ -160,6 +178,7 @@ class Model:
             terminal.show(tables.contrasts_table(table, level, _TERMINAL_ROWS))
         return result
 
+    @_on_its_device
     def audit(
         self,
         posts: Any,
@@ -192,6 +211,7 @@ class Model:
             write_sheet(sheet, Path(output))
         return self._result(sheet, posts, source, source.account)
 
+    @_on_its_device
     def evaluate(
         self,
         posts: Any,
@@ -224,6 +244,7 @@ class Model:
             terminal.show_results(results)
         return results.metrics()
 
+    @_on_its_device
     def predict(
         self, posts: Any, *, output: PathLike | None = None, **options: Unpack[Reading]
     ) -> Any:

@@ -13,6 +13,7 @@ from sqdl.errors import SqdlError, require_choice, require_range
 from sqdl.evaluation import protocols
 from sqdl.evaluation.results import by_class
 from sqdl.evaluation.samples import Samples
+from sqdl.hardware import own_threads
 from sqdl.pipeline.saving import import_components
 from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier, normalised
 from sqdl.quantifiers.validation import cross_fit
@@ -39,6 +40,7 @@ class ArrayQuantifier:
                 "Use it through sqdl.fit, or choose another method."
             )
 
+    @own_threads()
     def fit(self, probabilities: Any, labels: Any, groups: Any = None) -> "ArrayQuantifier":
         """On items that the classifier did not train on, such as those of `cross_val_predict`.
 
@@ -68,12 +70,14 @@ class ArrayQuantifier:
         self._fitted.fit(self._heldout)
         return self
 
+    @own_threads()
     def predict(self, probabilities: Any) -> np.ndarray:
         """The share of each of `classes_` among these items."""
         evidence = self._evidence(probabilities)
         everything = protocols.natural(len(evidence.probabilities))
         return self._fitted.aggregate(evidence, everything)[0].numpy()
 
+    @own_threads()
     def quantify(self, probabilities: Any, groups: Any = None, level: float = 0.9) -> Any:
         """A pandas table of `group`, `class`, `n`, `share`, `low` and `high`."""
         require_range("level", level, 0.5, 0.99)

@@ -1,6 +1,5 @@
 """The `sqdl` command. Each command imports what it needs, so that help is instant."""
 
-import gc
 import runpy
 import sys
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from sqdl.errors import clear_errors
+from sqdl.startup import lasting_objects
 
 if TYPE_CHECKING:
     from sqdl.api import Model
@@ -62,6 +62,7 @@ _READING = [
     _flag("encoding", _ONE, "The file's encoding, such as cp1252."),
     _flag("drop_duplicates", bool, "Count a text once per group.", False),
     _flag("drop_retweets", bool, "Leave out retweets.", False),
+    _flag("device", str, "Where a network or encoder runs: cpu, cuda, cuda:1, mps...", "auto"),
     _flag("scheduler", _ONE, "Send the posts to the Dask cluster at this address."),
     _flag("plugin", _MANY, "A module to import, which defines parts of the model."),
 ]
@@ -216,14 +217,11 @@ def collect(
 
 
 def _load(run: str, flags: dict[str, Any]) -> "Model":
-    # Torch's many objects are never garbage, and scanning them slows both start and exit.
-    gc.disable()
-    from sqdl.api import Model
-    from sqdl.pipeline.saving import import_plugin
-    from sqdl.reports.terminal import show_messages
+    with lasting_objects():
+        from sqdl.api import Model
+        from sqdl.pipeline.saving import import_plugin
+        from sqdl.reports.terminal import show_messages
 
-    gc.freeze()
-    gc.enable()
     show_messages()
     for module in flags.pop("plugin") or []:
         import_plugin(module)

@@ -1,18 +1,103 @@
-"""What this machine computes quickly, and how processes and threads share it."""
+"""What this machine computes quickly, and how its cores and its GPU are shared out.
+
+Torch's own threads spin while they wait for each other, so beside any other busy process they
+crawl. sqdl therefore turns them off, and gives whole pieces of work to threads of its own.
+"""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from threadpoolctl import ThreadpoolController
 
+from sqdl.errors import SqdlError
 
-def cpu_has_bfloat16() -> bool:
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+
+class Share(NamedTuple):
+    """The part of the machine that the present piece of work may use."""
+
+    cores: int
+    device: str
+
+
+_share: ContextVar[Share | None] = ContextVar("share", default=None)
+
+
+def share() -> Share:
+    return _share.get() or Share(torch.get_num_threads(), "auto")
+
+
+@contextmanager
+def own_threads(device: str | None = None, cores: int | None = None) -> Iterator[None]:
+    """Inside, torch has one thread, `in_parallel` has the cores, and networks have `device`."""
+    token = _share.set(Share(cores or share().cores, device or share().device))
+    try:
+        with torch_threads(1):
+            yield
+    finally:
+        _share.reset(token)
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def worker_pool(most: int) -> Iterator[ThreadPoolExecutor]:
+    """At most so many threads, which divide the cores among themselves."""
+    cores, device = share()
+    workers = max(1, min(most, cores))
+
+    def start() -> None:
+        _share.set(Share(cores // workers, device))
+        torch.set_num_threads(1)
+
+    with own_threads():
+        pool = ThreadPoolExecutor(workers, initializer=start)
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the queue
+
+
+def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    if min(len(items), share().cores) <= 1:
+        with own_threads():
+            return [work(item) for item in items]
+    with worker_pool(len(items)) as pool:
+        return list(pool.map(work, items))
+
+
+def find_device(name: str) -> torch.device:
+    """`auto` is the GPU if there is one."""
+    gpu = torch.accelerator.current_accelerator(check_available=True)
+    if name in ("auto", "cpu", "meta"):
+        return gpu or torch.device("cpu") if name == "auto" else torch.device(name)
+    numbered = [f"{gpu.type}:{at}" for at in range(torch.accelerator.device_count())] if gpu else []
+    found = ["auto", "cpu", *([gpu.type] if gpu else []), *numbered]
+    if name not in found:
+        raise SqdlError(f"PyTorch finds no device '{name}' here. Choose from: {', '.join(found)}.")
+    return torch.device(name)
+
+
+def has_bfloat16(device_type: str = "cpu") -> bool:
     """Emulated bfloat16 is slower than float32, so only real support counts."""
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    if device_type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device_type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def is_first_process() -> bool:
@@ -21,17 +106,6 @@ def is_first_process() -> bool:
         os.environ.get(name, "0") == "0"
         for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
     )
-
-
-@contextmanager
-def single_torch_thread() -> Iterator[None]:
-    """For many small operations. Threads that spin for each other crawl on a busy machine."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def single_blas_thread() -> Any:

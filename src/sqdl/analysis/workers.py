@@ -3,16 +3,17 @@
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 import polars as pl
-import torch
 
 from sqdl.errors import SqdlError
 from sqdl.features.base import English
+from sqdl.hardware import own_threads, share, worker_pool
 from sqdl.pipeline.pipeline import Pipeline
 from sqdl.text.language import looks_english
 
@@ -59,15 +60,9 @@ def _for_model(chunk: pl.DataFrame) -> pl.DataFrame:
 @contextmanager
 def _threads(work: Work[T], pipeline: Pipeline, chunks: int) -> Iterator[tuple[Submit, int]]:
     """Threads suffice, as the work is in Polars, NumPy and torch. A lone chunk gets all cores."""
-    cores = torch.get_num_threads()
-    workers = cores if chunks > 1 else 1
-    try:
-        with ThreadPoolExecutor(
-            workers, initializer=torch.set_num_threads, initargs=(cores // workers,)
-        ) as pool:
-            yield lambda posts: pool.submit(work, pipeline, posts), workers
-    finally:
-        torch.set_num_threads(cores)
+    workers = share().cores if chunks > 1 else 1
+    with worker_pool(workers) as pool:
+        yield lambda posts: pool.submit(work, pipeline, posts), workers
 
 
 @contextmanager
@@ -84,13 +79,19 @@ def _cluster(work: Work[T], pipeline: Pipeline, address: str) -> Iterator[tuple[
             client.wait_for_workers(1, timeout=_WAIT_SECONDS)
             # Held by the scheduler rather than scattered, so that it outlives any worker.
             model = client.submit(_same, pipeline, pure=False)
+            placed = partial(_on_device, share().device, work)
             slots = 2 * sum(client.nthreads().values())
-            yield lambda posts: client.submit(work, model, posts, pure=False), slots
+            yield lambda posts: client.submit(placed, model, posts, pure=False), slots
     except (OSError, ValueError, KilledWorker, ImportError, CancelledError) as error:
         raise SqdlError(
             f"The Dask cluster at {address} failed: {error}. Check that `dask scheduler` and a "
             "`dask worker` with this version of sqdl are running."
         ) from error
+
+
+def _on_device(device: str, work: Work[T], pipeline: Pipeline, posts: pl.DataFrame) -> T:
+    with own_threads(device):
+        return work(pipeline, posts)
 
 
 def _same(pipeline: Pipeline) -> Pipeline:

@@ -13,7 +13,7 @@ from sqdl.errors import SqdlError, suggest
 
 HIGHER_IS_BETTER = ("accuracy", "precision", "recall", "f1", "coverage")
 _MIN_PAIRED_GROUPS = 8
-_NOT_SETTINGS = ("seed", "logger", "cache", "compare", "summary")
+_NOT_SETTINGS = ("seed", "logger", "cache", "device", "compare", "summary")
 
 
 @dataclass

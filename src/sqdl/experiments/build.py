@@ -15,7 +15,7 @@ from sqdl.models.network import Network
 from sqdl.quantifiers.base import Quantifier
 from sqdl.training.settings import Experiment, Model, can_feed
 
-_TOP_LEVEL = {"seed": int, "cache": bool, "compare": list[str] | str}
+_TOP_LEVEL = {"seed": int, "cache": bool, "device": str, "compare": list[str] | str}
 _GROUPS = "data cleaning features selection model quantifier trainer logger evaluation summary"
 
 
@@ -77,6 +77,7 @@ def build_experiment(config: DictConfig, choices: dict[str, str]) -> Experiment:
         evaluation=build(config.evaluation, "evaluation"),
         seed=top["seed"],
         cache=top["cache"],
+        device=top["device"],
     )
 
 

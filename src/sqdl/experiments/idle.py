@@ -40,9 +40,9 @@ def _rules(config: DictConfig, experiment: Experiment) -> Iterator[tuple[str, st
         yield "model.max_epochs", "trainer.max_epochs replaces it"
     if config.quantifier.get("selection") == "all":
         yield "quantifier.keep", "quantifier.selection=all keeps every member"
-    if experiment.uses_folds:
-        yield "trainer.validation_size", "this model is validated in trainer.folds folds"
-    else:
+    if not experiment.uses_folds:
         yield "trainer.folds", "this model is validated on one split of trainer.validation_size"
+    elif not isinstance(experiment.model, Network):
+        yield "trainer.validation_size", "this model is validated in trainer.folds folds"
     if not isinstance(experiment.model, Network):
         yield "trainer.devices", "only networks train on several devices"

@@ -79,7 +79,9 @@ def run_once(
     test = Posts(corpus.test).fingerprint
     record.test_data = digest(test, corpus.classes, vars(experiment.evaluation))
     settings = {
-        k: v for k, v in run.config.items() if not k.startswith(("logger", "cache", "summary"))
+        k: v
+        for k, v in run.config.items()
+        if not k.startswith(("logger", "cache", "device", "summary"))
     }
     inputs = experiment.features.outside_inputs()
     record.identity = digest(settings, Posts(corpus.train).fingerprint, test, inputs)

@@ -24,7 +24,7 @@ from sqdl.experiments.naming import describe_run
 from sqdl.reports import terminal
 
 _CHOICES = ["model", "features", "quantifier", "cleaning", "selection", "experiment", "trainer"]
-_CHOICES += ["logger", "seed", "cache"]
+_CHOICES += ["logger", "seed", "cache", "device"]
 
 
 def train_from_python(

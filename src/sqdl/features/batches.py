@@ -12,25 +12,28 @@ _PREDICTION_TOKENS = 4_096  # per batch, to stay within the CPU's cache
 _PREDICTION_ROWS = 2_048
 
 
-def training_batches(inputs: Inputs, size: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Rows in random order, but with posts of like length together."""
-    order = rng.permutation(inputs.shape[0])
+def training_batches(
+    inputs: Inputs, rows: np.ndarray, count: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """`rows` in `count` random batches, but with posts of like length together."""
+    order = rng.permutation(rows)
     if isinstance(inputs, Sequences):
         order = order[np.argsort(inputs.lengths()[order], kind="stable")]
-    batches = np.array_split(order, -(-len(order) // size))
+    batches = np.array_split(order, count)
     return [batches[index] for index in rng.permutation(len(batches))]
 
 
-def prediction_batches(inputs: Inputs) -> list[np.ndarray]:
+def prediction_batches(inputs: Inputs, scale: int = 1) -> list[np.ndarray]:
     """Posts of exactly one length, so that no padding can reach a prediction."""
     if not isinstance(inputs, Sequences):
-        return np.array_split(np.arange(inputs.shape[0]), -(-inputs.shape[0] // _PREDICTION_ROWS))
+        count = -(-inputs.shape[0] // (scale * _PREDICTION_ROWS))
+        return np.array_split(np.arange(inputs.shape[0]), count)
     lengths = inputs.lengths().clip(min=1)
     batches = []
     for length in np.unique(lengths):
         rows = np.flatnonzero(lengths == length)
         batches += np.array_split(
-            rows, min(len(rows), -(-len(rows) * length // _PREDICTION_TOKENS))
+            rows, min(len(rows), -(-len(rows) * length // (scale * _PREDICTION_TOKENS)))
         )
     return batches
 

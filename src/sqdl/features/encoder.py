@@ -17,9 +17,10 @@ from sqdl.cache import digest
 from sqdl.components import saved
 from sqdl.errors import require_choice, require_range
 from sqdl.features.base import MANY_GROUPS, MAX_TOKENS, English, Features, Matrix, Plan, Sequences
-from sqdl.features.batches import collate, prediction_batches
+from sqdl.features.batches import Batch
 from sqdl.features.embedding_store import EmbeddingStore
-from sqdl.hardware import cpu_has_bfloat16
+from sqdl.features.inference import run_batches
+from sqdl.hardware import has_bfloat16
 from sqdl.text import conventions, hub
 from sqdl.text.posts import Posts
 from sqdl.text.subwords import Subwords, fetch_subwords, saved_subwords
@@ -181,7 +182,7 @@ class Encoder(Features, id="encoder"):
                 else:
                     model = hub.rebuild("AutoModel", self.config_)
                     model.load_state_dict(shared.weights)
-                fast = self.precision == "auto" and cpu_has_bfloat16()
+                fast = self.precision == "auto" and has_bfloat16()
                 shared.model = model.to(torch.bfloat16 if fast else torch.float32).eval()
         return shared.model
 
@@ -207,15 +208,12 @@ class Encoder(Features, id="encoder"):
         texts = [self.prefix_ + text for text in self._readable(posts)]
         return self._shared.store.get(texts, self._embed)
 
-    @torch.inference_mode()
     def _embed(self, texts: list[str]) -> np.ndarray:
-        subwords, model = self._subwords(texts), self._model()
-        batches = prediction_batches(subwords)
-        states = [
-            hub.pooled_state(model, **collate(subwords, rows), pooling=self.pooling_)
-            for rows in batches
-        ]
-        return torch.cat(states)[np.concatenate(batches).argsort()].half().numpy()
+        def pooled(model: nn.Module, batch: Batch) -> torch.Tensor:
+            return hub.pooled_state(model, **batch, pooling=self.pooling_).half()
+
+        subwords, half_precision = self._subwords(texts), self.precision == "auto"
+        return run_batches(self._model(), subwords, pooled, half_precision).numpy()
 
 
 class _Shared:

@@ -101,12 +101,13 @@ class Dbn(Network, id="dbn"):
         rng = np.random.default_rng(torch.initial_seed())
         rows = rng.permutation(inputs.shape[0])[:_PRETRAINING_POSTS]
         visible = self._visible(collate(inputs, rows))
+        steps = -(-len(rows) // self.batch_size)
         for rbm in self.stack:
             assert isinstance(rbm, Rbm)
             mean = visible.mean(0)
             rbm.visible_bias.copy_(mean if rbm.gaussian else mean.logit(1e-3))
             rbm.up.bias.copy_(-rbm.up.weight @ mean)
             for _ in range(self.pretrain_epochs):
-                for batch in training_batches(visible, self.batch_size, rng):
+                for batch in training_batches(visible, np.arange(len(rows)), steps, rng):
                     rbm.contrastive_divergence(visible[batch], self.pretrain_lr)
             visible = rbm(visible)

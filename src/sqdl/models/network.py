@@ -1,7 +1,7 @@
 """The base of all networks: plain modules that know their settings but not Lightning."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from sqdl.components import saved
 from sqdl.errors import require_choice, require_range
 from sqdl.features.base import Features, Inputs, Sequences
-from sqdl.features.batches import Batch, collate, prediction_batches
+from sqdl.features.batches import Batch
+from sqdl.features.inference import run_batches
 from sqdl.models.base import Classifier
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
@@ -33,6 +34,9 @@ class Network(Classifier, nn.Module):
     schedule: str = "constant"
     dropout: float = 0.3
     balance: float = 0.0  # 1 weighs all classes equally in the loss
+    averaged_epochs: float = 0.0  # the weights kept are a moving average over so many
+
+    cross_fits: ClassVar[bool] = False  # whether it is cheap enough to train in every fold
 
     shape_: Shape = saved()
 
@@ -43,6 +47,7 @@ class Network(Classifier, nn.Module):
         require_range("model.batch_size", self.batch_size, 1)
         require_range("model.max_epochs", self.max_epochs, 1)
         require_range("model.lr", self.lr, 0)
+        require_range("model.averaged_epochs", self.averaged_epochs, 0)
         require_range("model.dropout", self.dropout, 0, 0.99)
 
     def build(self, shape: Shape) -> None:
@@ -74,13 +79,5 @@ class Network(Classifier, nn.Module):
         with torch.autocast(next(self.parameters()).device.type, enabled=False):
             return self(batch).softmax(1)
 
-    @torch.no_grad()
     def predict(self, inputs: Inputs) -> Tensor:
-        self.eval()
-        device = next(self.parameters()).device
-        result = torch.empty(inputs.shape[0], self.shape_.classes)
-        for rows in prediction_batches(inputs):
-            result[rows] = self.probabilities(
-                {k: v.to(device) for k, v in collate(inputs, rows).items()}
-            ).cpu()
-        return result
+        return run_batches(self.eval(), inputs, type(self).probabilities)

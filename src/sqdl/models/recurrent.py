@@ -49,6 +49,7 @@ class Rnn(Network, id="rnn"):
     embedding_size: int = 100  # without pretrained vectors
 
     takes = "sequences"
+    cross_fits = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

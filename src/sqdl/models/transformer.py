@@ -1,6 +1,7 @@
 """Fine-tune the pretrained encoder that `features=encoder` names."""
 
 import re
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from sqdl.errors import SqdlError
 from sqdl.features.base import Features, Inputs
 from sqdl.features.batches import Batch
 from sqdl.features.encoder import Encoder
-from sqdl.hardware import cpu_has_bfloat16
+from sqdl.hardware import has_bfloat16
 from sqdl.models.network import Network, Shape
 from sqdl.text import hub
 
@@ -54,7 +55,7 @@ class Transformer(Network, id="transformer"):
 
     def probabilities(self, batch: Batch) -> Tensor:
         device = batch["ids"].device.type
-        with torch.autocast(device, torch.bfloat16, enabled=device == "cpu" and cpu_has_bfloat16()):
+        with torch.autocast(device, torch.bfloat16) if has_bfloat16(device) else nullcontext():
             return self(batch).float().softmax(1)
 
 

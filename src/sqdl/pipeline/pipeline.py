@@ -11,7 +11,7 @@ from sqdl.components import Component
 from sqdl.data.copies import copy_key
 from sqdl.data.reading.labels import label_keys
 from sqdl.features.base import Features, Inputs
-from sqdl.hardware import single_torch_thread
+from sqdl.hardware import own_threads
 from sqdl.models.base import Classifier
 from sqdl.quantifiers.base import Classified, Heldout, Quantifier
 from sqdl.quantifiers.sketches import Sketcher
@@ -59,7 +59,7 @@ class Pipeline(Component, id="pipeline"):
         ranks = list(range(len(names))) if self.ordered else numbers.to_list()
         return np.sign(np.subtract(ranks, (min(ranks) + max(ranks)) / 2)).astype(int).tolist()
 
-    @single_torch_thread()
+    @own_threads()
     def fit(self, heldout: Heldout, parts: Parts | None = None) -> "Pipeline":
         """Fit the quantifier and the error model to the trained classifier's held-out answers."""
         parts = parts or cross_fit(self.quantifier, heldout)

@@ -15,123 +15,117 @@ from sqdl.evaluation.samples import BLOCK_CELLS
 _TINY = 1e-12
 _MAX_STEPS = 200
 _CLOSE_ENOUGH = 1e-4  # of a Newton step, whose own error is about its square
+# No loss here curves faster than the logarithm. Until some part of the mixture has lost this
+# fraction, Newton's step is then sure to go downhill, and needs no line search.
+_SAFE_FALL = 0.65
 
 
 class Loss(NamedTuple):
-    value: Callable[[Tensor, Tensor], Tensor]
-    slope_and_curvature: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+    fall_and_curvature: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]  # -1st, 2nd derivative
+    is_quadratic: bool = False
 
 
 def _likelihood_terms(mixture: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     ratio = weights / mixture
-    return -ratio, ratio / mixture
+    return ratio, ratio / mixture
 
 
 def _hellinger_terms(mixture: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
     root = (target / mixture).sqrt_()
-    return -root / 2, root.div_(4 * mixture)
+    return root, (root / mixture).div_(2)
 
 
-SQUARED = Loss(lambda m, t: (m - t) ** 2 / 2, lambda m, t: (m - t, torch.ones_like(m)))
-LIKELIHOOD = Loss(lambda m, weights: -weights * m.log(), _likelihood_terms)
-HELLINGER = Loss(lambda m, t: -(m * t).sqrt_(), _hellinger_terms)
-TOPSOE = Loss(
-    lambda m, t: m * (2 * m / (m + t)).log() + torch.xlogy(t, 2 * t / (m + t)),
-    lambda m, t: ((2 * m / (m + t)).log(), t / (m * (m + t))),
-)
+SQUARED = Loss(lambda m, t: (t - m, torch.ones_like(m)), is_quadratic=True)  # (m - t)² / 2
+LIKELIHOOD = Loss(_likelihood_terms)  # -t log m
+HELLINGER = Loss(_hellinger_terms)  # -2 √(m t)
+TOPSOE = Loss(lambda m, t: (((m + t) / (2 * m)).log(), t / (m * (m + t))))
 
 
 def match(profiles: Tensor, targets: Tensor, loss: Loss, start: Tensor) -> Tensor:
-    """`profiles` are [classes, k] or [samples, classes, k], and `targets` [samples, k].
+    """`profiles` are [classes, k] or [classes, samples, k], and `targets` [samples, k].
 
     Directions that the profiles cannot tell apart stay at `start`.
     """
     profiles, start = profiles.to(targets) + _TINY, start.to(targets)
     block = max(1, BLOCK_CELLS // max(targets.shape[1], len(start) ** 2))
     parts = targets.split(block)
-    own = profiles.split(block) if profiles.ndim == 3 else [profiles] * len(parts)
+    own = profiles.split(block, 1) if profiles.ndim == 3 else [profiles] * len(parts)
     return torch.cat([_solve(*pair, loss, start) for pair in zip(own, parts, strict=True)])
 
 
 def _solve(profiles: Tensor, targets: Tensor, loss: Loss, start: Tensor) -> Tensor:
-    result = start.repeat(len(targets), 1)
+    """Shares are [classes, samples] here, since torch is slow along a short last axis."""
+    result = start[:, None].repeat(1, len(targets))
     shares, unsolved = result.clone(), torch.arange(len(targets), device=targets.device)
     mixture = _mix(profiles, shares)
-    value = loss.value(mixture, targets).sum(1)
     for _ in range(_MAX_STEPS):
-        slope, curvature = loss.slope_and_curvature(mixture, targets)
-        gradient, hessian = _derivatives(profiles, slope, curvature)
-        step = _newton_step(shares, gradient, hessian)
-        room = torch.where(step < 0, shares / -step, torch.inf).amin(1, keepdim=True)
-        allowed = step * room.clamp(max=1)
-        moved, mixture, value = _line_search(profiles, targets, loss, shares, value, allowed)
-        stuck = (moved == shares).all(1)
-        shares = moved
-        result[unsolved] = shares
+        terms = loss.fall_and_curvature(mixture, targets)
+        step = _newton_step(shares, *_derivatives(profiles, *terms))
         # Relative to each share, since beside a barrier a tiny step is far from the last.
-        going_on = (step.abs() > _CLOSE_ENOUGH * shares + 1e-10).any(1) & ~stuck
-        if not going_on.any():
+        going_on = (step.abs() - _CLOSE_ENOUGH * shares).amax(0) > 1e-10
+        length = torch.where(step < 0, shares / -step, 1).amin(0).clamp(max=1)
+        if not loss.is_quadratic:
+            # Where the target is zero every loss is a straight line, and any fall is safe.
+            change = _mix(profiles, step).div_(mixture).mul_(targets.sign())
+            length = length.minimum(_SAFE_FALL / (-change.amin(1)).clamp(min=_TINY))
+        shares = torch.addcmul(shares, step, length)
+        shares *= shares > 1e-14
+        result.index_copy_(1, unsolved, shares)
+        kept = going_on.nonzero().flatten()
+        if not len(kept):
             break
-        if going_on.double().mean() < 0.75:
-            kept = going_on.nonzero().flatten()
-            shares, unsolved, targets, mixture, value = (
-                part.index_select(0, kept) for part in (shares, unsolved, targets, mixture, value)
-            )
-            profiles = profiles.index_select(0, kept) if profiles.ndim == 3 else profiles
-    return result / result.sum(1, keepdim=True)
+        if len(kept) < 0.75 * len(unsolved):
+            shares, unsolved, targets = shares[:, kept], unsolved[kept], targets[kept]
+            profiles = profiles.index_select(1, kept) if profiles.ndim == 3 else profiles
+        mixture = _mix(profiles, shares)
+    return (result / result.sum(0)).T
 
 
 def _mix(profiles: Tensor, shares: Tensor) -> Tensor:
-    return shares @ profiles if profiles.ndim == 2 else (shares[:, None] @ profiles)[:, 0]
+    if profiles.ndim == 2:
+        return shares.T @ profiles
+    mixture = profiles[0] * shares[0, :, None]
+    for profile, share in zip(profiles[1:], shares[1:], strict=True):
+        mixture.addcmul_(profile, share[:, None])
+    return mixture
 
 
-def _derivatives(profiles: Tensor, slope: Tensor, curvature: Tensor) -> tuple[Tensor, Tensor]:
-    if profiles.ndim == 3:
-        gradient = (slope[:, None] @ profiles.mT)[:, 0]
-        return gradient, (profiles * curvature[:, None]) @ profiles.mT
-    products = (profiles[:, None] * profiles).flatten(0, 1)
-    return slope @ profiles.T, (curvature @ products.T).unflatten(1, (len(profiles), -1))
+def _derivatives(profiles: Tensor, fall: Tensor, curvature: Tensor) -> tuple[Tensor, Tensor]:
+    """The way downhill as [classes, samples], and the Hessian as [classes, classes, samples]."""
+    if profiles.ndim == 2:
+        products = (profiles[:, None] * profiles).flatten(0, 1)
+        return profiles @ fall.T, (products @ curvature.T).unflatten(0, (len(profiles), -1))
+    terms = profiles.new_empty(len(profiles) + 1, *fall.shape)
+    terms[0] = fall
+    torch.mul(profiles, curvature, out=terms[1:])
+    sums = (terms.transpose(0, 1) @ profiles.permute(1, 2, 0)).permute(1, 2, 0).contiguous()
+    return sums[0], sums[1:]
 
 
-def _newton_step(shares: Tensor, gradient: Tensor, hessian: Tensor) -> Tensor:
+def _newton_step(shares: Tensor, downhill: Tensor, hessian: Tensor) -> Tensor:
     """The step that keeps the sum at 1, and leaves at zero the shares that want to go below."""
-    gradient = gradient - (shares * gradient).sum(1, keepdim=True)
-    free = (shares > 0) | (gradient < 0)
-    diagonal = hessian.diagonal(dim1=1, dim2=2)
-    diagonal += diagonal * 1e-9 + _TINY
-    for _ in range(shares.shape[1]):
-        mask = free.to(shares.dtype)
-        system = hessian * (mask[:, None] * mask[:, :, None])
-        system.diagonal(dim1=1, dim2=2).add_(1 - mask)
-        downhill, across = torch.linalg.solve_ex(
-            system, torch.stack([-gradient * mask, mask], dim=2)
-        ).result.unbind(2)
-        step = downhill - across * (downhill.sum(1, keepdim=True) / across.sum(1, keepdim=True))
+    downhill = downhill - (shares * downhill).sum(0)
+    free = ((shares > 0) | (downhill > 0)).to(shares.dtype)
+    hessian.diagonal().mul_(1 + 1e-9).add_(_TINY)
+    for _ in shares:
+        system = torch.cat([hessian * free, downhill[:, None], free[:, None]], 1) * free[:, None]
+        system.diagonal().add_(1 - free.T)
+        along, across = _eliminate(system).unbind(1)
+        step = along - across * (along.sum(0) / across.sum(0))
         blocked = (shares == 0) & (step < 0)
         if not blocked.any():
             break
-        free &= ~blocked
+        free *= ~blocked
     return step.nan_to_num(0, 0, 0)
 
 
-def _line_search(
-    profiles: Tensor, targets: Tensor, loss: Loss, shares: Tensor, before: Tensor, step: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Shorten each sample's step until its loss does not rise."""
-    moved = _on_simplex(shares + step)
-    mixture = _mix(profiles, moved)
-    value = loss.value(mixture, targets).sum(1)
-    worse = (value > before + _TINY).nonzero().flatten()
-    for halvings in range(1, 60):
-        if not len(worse):
-            break
-        moved[worse] = _on_simplex(shares[worse] + step[worse] / 2**halvings)
-        mixture[worse] = _mix(profiles[worse] if profiles.ndim == 3 else profiles, moved[worse])
-        value[worse] = loss.value(mixture[worse], targets[worse]).sum(1)
-        worse = worse[value[worse] > before[worse] + _TINY]
-    return moved, mixture, value
+def _eliminate(system: Tensor) -> Tensor:
+    """Solve [matrix | right sides] for all samples at once; LAPACK would take them one by one.
 
-
-def _on_simplex(shares: Tensor) -> Tensor:
-    shares = shares.masked_fill(shares < 1e-14, 0)
-    return shares / shares.sum(1, keepdim=True)
+    The matrices are positive definite, so no pivot needs choosing.
+    """
+    for at in range(len(system)):
+        row = system[at, at + 1 :] / system[at, at]
+        system[:, at + 1 :].addcmul_(system[:, at, None], row, value=-1)
+        system[at, at + 1 :] = row
+    return system[:, len(system) :]

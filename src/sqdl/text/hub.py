@@ -103,7 +103,7 @@ def pooled_state(
         case "cls":
             return states[:, 0]
         case "lasttoken":
-            return states[torch.arange(len(ids)), lengths - 1]
+            return states[torch.arange(len(ids), device=ids.device), lengths - 1]
         case "max":
             return states.masked_fill(~mask[:, :, None], -torch.inf).amax(1)
     return (states * mask[:, :, None]).sum(1) / lengths[:, None]

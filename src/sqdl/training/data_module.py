@@ -1,8 +1,8 @@
 """The Lightning data module: splits, features and batches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -22,8 +22,11 @@ from sqdl.quantifiers.validation import validation_splits
 from sqdl.text.posts import Posts
 from sqdl.training.settings import Experiment
 
+T = TypeVar("T")
+
 
 class Step(NamedTuple):
+    fold: int
     rows: Tensor
     inputs: Batch
     labels: Tensor
@@ -31,8 +34,8 @@ class Step(NamedTuple):
 
 
 class PostData(LightningDataModule):
-    """A network trains beside one validation split. An estimator trains on all posts, and its
-    validation posts are those of its folds, unless the corpus has its own."""
+    """With folds, the features are fitted on all posts, and each fold's posts validate the model
+    that was fitted without them. Otherwise one split is held out from everything."""
 
     def __init__(self, experiment: Experiment, corpus: Corpus):
         super().__init__()
@@ -44,14 +47,17 @@ class PostData(LightningDataModule):
 
         self.network = model if isinstance(model, Network) else None
         self.refits_on_all = experiment.uses_folds and "validation" not in corpus.train.columns
+        self.refits_on_all &= self.network is None or len(self.splits) > 1
         self.train = posts if self.refits_on_all else posts.take(self.splits[0].fit)
         self.held = posts.take(self.held_rows)
         self.prepared = Prepared(
             experiment.features, model.takes, self.train, seed, experiment.cache
         )
-        self.held_inputs: Inputs = (
-            None if self.refits_on_all else self.prepared.transform(self.held)
-        )
+        self.held_inputs: Inputs = None  # an estimator's folds have features of their own
+        if not self.refits_on_all:
+            self.held_inputs = self.prepared.transform(self.held)
+        elif self.network:
+            self.held_inputs = self.prepared.inputs[self.held_rows]
 
         self.sketcher = Sketcher().fit(self.train.tokens)
         # A held-out post's own words must be as unknown as a new post's would be.
@@ -85,26 +91,39 @@ class PostData(LightningDataModule):
             groups_are_corpora="corpus" in posts.table.columns,
         )
 
-    def train_dataloader(self) -> "Steps":
+    def train_dataloader(self) -> "Lazily[list[Step]]":
+        """A step has a batch for each fold's network."""
         if self.network is None:
-            return Steps(None, self.train, [np.arange(0)])
+            return Lazily([None], lambda _: [])
         assert self.trainer is not None
         trainer, inputs = self.trainer, self.prepared.inputs
         # Seeded by the epoch, so that a resumed run goes on exactly as an unbroken one.
         rng = np.random.default_rng([self.experiment.seed, trainer.current_epoch])
-        size = min(self.network.batch_size, len(self.train) // trainer.world_size)
-        batches = training_batches(inputs, max(size, 1), rng)
-        each = len(batches) // trainer.world_size  # all processes must take as many steps
-        return Steps(inputs, self.train, batches[trainer.global_rank :: trainer.world_size][:each])
+        folds = [s.fit for s in self.splits] if self.refits_on_all else [np.arange(len(self.train))]
+        fewest = min(map(len, folds))
+        size = max(min(self.network.batch_size, fewest // trainer.world_size), 1)
+        count = -(-fewest // size)
+        steps = list(zip(*(training_batches(inputs, r, count, rng) for r in folds), strict=True))
+        each = count // trainer.world_size  # all processes must take as many steps
+        return Lazily(
+            steps[trainer.global_rank :: trainer.world_size][:each],
+            lambda batches: [_step(inputs, self.train, *batch) for batch in enumerate(batches)],
+        )
 
-    def val_dataloader(self) -> "Steps":
+    def val_dataloader(self) -> "Lazily[Step]":
+        batches = [(0, np.arange(len(self.held)))]
         if self.network is None:
-            return Steps(None, self.held, [np.arange(len(self.held))])
+            return Lazily(batches, lambda batch: _step(None, self.held, *batch))
         assert self.trainer is not None
-        batches = prediction_batches(self.held_inputs)
+        ends = np.cumsum([len(split.held) for split in self.splits])
+        batches = [
+            (fold, rows[batch])
+            for fold, rows in enumerate(np.split(np.arange(len(self.held)), ends[:-1]))
+            for batch in prediction_batches(self.held_inputs[rows])
+        ]
         # Lightning's own sampler would repeat posts to even out the processes.
         own = batches[self.trainer.global_rank :: self.trainer.world_size]
-        return Steps(self.held_inputs, self.held, own or batches[:1])
+        return Lazily(own or batches[:1], lambda batch: _step(self.held_inputs, self.held, *batch))
 
     def _held_vectors(self) -> Matrix:
         if self.refits_on_all and self.prepared.features.reads_labels:
@@ -123,16 +142,21 @@ def _splits(experiment: Experiment, posts: Posts) -> list[Split]:
     return splits
 
 
-class Steps:
-    def __init__(self, inputs: Inputs | None, posts: Posts, batches: list[np.ndarray]):
-        self._inputs, self._labels, self._batches = inputs, posts.labels, batches
-        self._weights = np.ones(len(posts)) if posts.weights is None else posts.weights
+def _step(inputs: Inputs | None, posts: Posts, fold: int, rows: np.ndarray) -> Step:
+    weights = np.ones(len(rows)) if posts.weights is None else posts.weights[rows]
+    batch = {} if inputs is None else collate(inputs, rows)
+    labels = torch.tensor(posts.labels[rows])
+    return Step(fold, torch.from_numpy(rows), batch, labels, torch.tensor(weights).float())
+
+
+class Lazily(Generic[T]):
+    """A loader of known length, which makes each batch when it is due."""
+
+    def __init__(self, plans: Sequence[Any], make: Callable[[Any], T]):
+        self._plans, self._make = plans, make
 
     def __len__(self) -> int:
-        return len(self._batches)
+        return len(self._plans)
 
-    def __iter__(self) -> Iterator[Step]:
-        for rows in self._batches:
-            inputs = {} if self._inputs is None else collate(self._inputs, rows)
-            labels, weights = torch.tensor(self._labels[rows]), torch.tensor(self._weights[rows])
-            yield Step(torch.from_numpy(rows), inputs, labels, weights.float())
+    def __iter__(self) -> Iterator[T]:
+        return map(self._make, self._plans)

@@ -1,11 +1,9 @@
 """The adapter that takes a scikit-learn classifier through the same Trainer as a network."""
 
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor
 
@@ -13,7 +11,7 @@ from sqdl.data.splits import Split
 from sqdl.errors import SqdlError
 from sqdl.evaluation.measures import classification_scores
 from sqdl.features.base import Matrix
-from sqdl.hardware import single_blas_thread
+from sqdl.hardware import single_blas_thread, worker_pool
 from sqdl.models.estimators import Estimator, fit_estimator
 from sqdl.models.fitted import ScoreClassifier
 from sqdl.text.posts import Posts
@@ -42,10 +40,10 @@ class EstimatorModule(LightningModule):
     def configure_optimizers(self) -> None:
         return None
 
-    def training_step(self, step: Step, index: int) -> None:
+    def training_step(self, steps: list[Step], index: int) -> None:
         data = self._data
-        workers = max(1, min(torch.get_num_threads(), _MAX_PARALLEL_POSTS // len(data.train)))
-        with single_blas_thread(), ThreadPoolExecutor(workers) as pool:
+        workers = min(len(data.splits) + 1, _MAX_PARALLEL_POSTS // len(data.train))
+        with single_blas_thread(), worker_pool(workers) as pool:
             final = data.refits_on_all and pool.submit(self._fit, data.prepared.inputs, data.train)
             folds = list(pool.map(self._fold, data.splits))
         self.classifier, self.curve = (

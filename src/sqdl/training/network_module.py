@@ -1,24 +1,37 @@
 """The one Lightning module for all networks."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import torch
 from pytorch_lightning import LightningModule
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import lr_scheduler
 
+from sqdl.models.base import Classifier
+from sqdl.models.committee import Committee
 from sqdl.models.network import Network
 from sqdl.training.data_module import Step
 
 
 class NetworkModule(LightningModule):
-    def __init__(self, network: Network, training_shares: np.ndarray, seed: int):
+    """Trains each fold's network in step with the others, so that all stop at one epoch."""
+
+    def __init__(self, networks: list[Network], training_shares: np.ndarray, seed: int):
         super().__init__()
-        self.classifier, self._seed = network, seed
-        weights = torch.from_numpy(training_shares**-network.balance).float()
+        self.networks, self._seed = networks, seed
+        self.kept = self.learners = nn.ModuleList(networks)
+        if networks[0].averaged_epochs:
+            self.learners = deepcopy(self.kept)
+            self.kept.requires_grad_(False)
+        weights = torch.from_numpy(training_shares ** -networks[0].balance).float()
         self._class_weights = weights / (weights @ torch.from_numpy(training_shares).float())
         self._losses: list[Tensor] = []
+
+    @property
+    def classifier(self) -> Classifier:
+        return Committee(self.networks) if len(self.networks) > 1 else self.networks[0]
 
     def on_train_epoch_start(self) -> None:
         # Dropout then repeats exactly in a resumed run.
@@ -27,14 +40,29 @@ class NetworkModule(LightningModule):
         self._class_weights = self._class_weights.to(self.device)
         self._losses = []
 
-    def training_step(self, step: Step, index: int) -> Tensor:
-        logits = self.classifier(step.inputs).float()
-        losses = torch.nn.functional.cross_entropy(
+    def training_step(self, steps: list[Step], index: int) -> Tensor:
+        losses = torch.stack([self._loss(step) for step in steps])
+        self._losses.append(losses.detach().mean())
+        return losses.sum()
+
+    def _loss(self, step: Step) -> Tensor:
+        logits = self.learners[step.fold](step.inputs).float()
+        losses = nn.functional.cross_entropy(
             logits, step.labels, self._class_weights, reduction="none"
         )
-        loss = (losses * step.weights).mean()
-        self._losses.append(loss.detach())
-        return loss
+        return (losses * step.weights).mean()
+
+    @torch.no_grad()
+    def on_train_batch_end(self, *_: Any) -> None:
+        if self.kept is self.learners:
+            return
+        # Early on the average is short, so that it forgets the random start.
+        steps = self.networks[0].averaged_epochs * self.trainer.num_training_batches
+        rate = 1 / max(1, min(steps, 1 + self.global_step / 4))
+        for kept, new in zip(self.kept.parameters(), self.learners.parameters(), strict=True):
+            kept.lerp_(new, rate)
+        for buffer, latest in zip(self.kept.buffers(), self.learners.buffers(), strict=True):
+            buffer.copy_(latest)
 
     def progress(self) -> dict[str, float]:
         """This epoch's point on the learning curve."""
@@ -44,11 +72,11 @@ class NetworkModule(LightningModule):
         }
 
     def validation_step(self, step: Step, index: int) -> Tensor:
-        return self.classifier.probabilities(step.inputs)
+        return self.networks[step.fold].probabilities(step.inputs)
 
     def configure_optimizers(self) -> Any:
-        network = self.classifier
-        parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        network = self.networks[0]
+        parameters = [parameter for parameter in self.parameters() if parameter.requires_grad]
         optimizer: torch.optim.Optimizer
         if network.optimizer == "rmsprop":
             optimizer = torch.optim.RMSprop(

@@ -12,7 +12,7 @@ from torch import Tensor
 from sqdl.errors import SqdlError, require_choice
 from sqdl.evaluation import measures
 from sqdl.evaluation.scoring import Outcome
-from sqdl.hardware import single_torch_thread
+from sqdl.hardware import own_threads
 from sqdl.quantifiers import validation
 from sqdl.quantifiers.base import Heldout
 from sqdl.training.data_module import PostData, Step
@@ -47,7 +47,7 @@ class Quantification(Callback):
     ) -> None:
         self._seen.append((batch.rows, outputs))
 
-    @single_torch_thread()
+    @own_threads()
     def on_validation_epoch_end(self, trainer: Trainer, module: Any) -> None:
         heldout = self._data.heldout(self._gather(trainer).cpu())
         parts = validation.cross_fit(self._experiment.quantifier, heldout)

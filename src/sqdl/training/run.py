@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqdl.data.corpus import Corpus
 from sqdl.evaluation.results import Results
 from sqdl.features.combined import Selected
-from sqdl.hardware import is_first_process
+from sqdl.hardware import is_first_process, own_threads
 from sqdl.pipeline.evaluate import evaluate
 from sqdl.pipeline.pipeline import Pipeline
 from sqdl.pipeline.saving import save_pipeline
@@ -23,7 +23,7 @@ from sqdl.training.trial import require_savable
 
 def train(experiment: Experiment, corpus: Corpus, run: RunInfo, tracker: Csv) -> Results | None:
     """Fit, test and save the model. Of several processes only the first returns results."""
-    with ExitStack() as stack:
+    with own_threads(experiment.device), ExitStack() as stack:
         logger = stack.enter_context(tracker.open(run)) if is_first_process() else False
         with step("Splitting the posts and fitting features"):
             data = PostData(experiment, corpus)

@@ -9,22 +9,23 @@ from sqdl.data.corpus import Corpus, Dataset
 from sqdl.errors import IncompatibleError, SqdlError, require_range
 from sqdl.evaluation.scoring import Evaluation
 from sqdl.features.base import English, Features, Plan
-from sqdl.hardware import cpu_has_bfloat16
+from sqdl.hardware import find_device, has_bfloat16
 from sqdl.models.estimators import Estimator
 from sqdl.models.network import Network
 from sqdl.quantifiers.base import Quantifier
 from sqdl.text.language import looks_english
 
 Model = Network | Estimator
+_VALIDATION_SIZE = 0.15
 
 
 @dataclass
 class Training:
     max_epochs: int | None = None
-    patience: int = 5
+    patience: int | None = None
     monitor: str = "val/error"
     folds: int = 5
-    validation_size: float = 0.15
+    validation_size: float | None = None  # gives a network one split in place of folds
     max_heldout_posts: int = 40_000
     accelerator: str = "cpu"
     devices: int | str | list[int] = 1
@@ -35,9 +36,11 @@ class Training:
     def __post_init__(self) -> None:
         if self.max_epochs is not None:
             require_range("trainer.max_epochs", self.max_epochs, 1)
-        require_range("trainer.patience", self.patience, 1)
+        if self.patience is not None:
+            require_range("trainer.patience", self.patience, 1)
         require_range("trainer.folds", self.folds, 2, 100)
-        require_range("trainer.validation_size", self.validation_size, 0.01, 0.9)
+        if self.validation_size is not None:
+            require_range("trainer.validation_size", self.validation_size, 0.01, 0.9)
         require_range("trainer.max_heldout_posts", self.max_heldout_posts, 100)
         if self.accelerator in ("gpu", "cuda") and not torch.cuda.is_available():
             raise SqdlError("PyTorch finds no CUDA GPU here. Leave out trainer=gpu to use the CPU.")
@@ -47,8 +50,8 @@ class Training:
         if self.precision != "auto":
             return str(self.precision)
         if self.accelerator == "cpu" or not torch.cuda.is_available():
-            return "bf16-mixed" if cpu_has_bfloat16() else "32-true"
-        return "bf16-mixed" if torch.cuda.is_bf16_supported(False) else "16-mixed"
+            return "bf16-mixed" if has_bfloat16() else "32-true"
+        return "bf16-mixed" if has_bfloat16("cuda") else "16-mixed"
 
 
 @dataclass
@@ -61,9 +64,12 @@ class Experiment:
     evaluation: Evaluation = field(default_factory=Evaluation)
     seed: int = 0
     cache: bool = True
+    device: str = "auto"  # of frozen encoders, and of networks once they are trained
 
     def __post_init__(self) -> None:
         require_range("seed", self.seed, 0, 2**31)
+        if self.device != "auto":
+            find_device(self.device)
 
     @property
     def quantifier(self) -> Quantifier:
@@ -78,13 +84,18 @@ class Experiment:
 
     @property
     def uses_folds(self) -> bool:
-        return not isinstance(self.model, Network) and not self.splits_for_quantifier
+        if not isinstance(self.model, Network):
+            return not self.splits_for_quantifier
+        # The folds' networks share one set of features, which must not know their labels.
+        wanted = self.model.cross_fits and self.trainer.validation_size is None
+        return wanted and not self.features.reads_labels
 
     def heldout_fractions(self, posts: int) -> list[float]:
         """Folds for a cheap model, though no more than fill `max_heldout_posts`; else one split."""
         trainer, most = self.trainer, self.trainer.max_heldout_posts / posts
         if not self.uses_folds:
-            return [min(max(trainer.validation_size, 0.5 * self.splits_for_quantifier), most)]
+            size = trainer.validation_size or _VALIDATION_SIZE
+            return [min(max(size, 0.5 * self.splits_for_quantifier), most)]
         folds = max(1, min(trainer.folds, round(most * trainer.folds)))
         return [min(1 / trainer.folds, most)] * folds
 

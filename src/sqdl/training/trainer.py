@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 from contextlib import nullcontext
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from sqdl.errors import SqdlError
+from sqdl.features.inference import multiplications
+from sqdl.hardware import share, torch_threads
 from sqdl.models.base import Classifier
 from sqdl.models.network import Network
 from sqdl.progress import step
@@ -23,6 +26,8 @@ from sqdl.training.estimator_module import EstimatorModule
 from sqdl.training.network_module import NetworkModule
 from sqdl.training.quantification import Measurement, Quantification
 from sqdl.training.settings import Training
+
+_LARGE_NETWORK = 1_000_000  # multiplications for each token
 
 log = logging.getLogger(__name__)
 
@@ -36,13 +41,18 @@ def train_classifier(
     resume = checkpoint if checkpoint.exists() else None
     if resume:
         log.info("Resuming from the last checkpoint.")
-    with nullcontext() if trainer.progress_bar_callback else step("Training"):
+    # Only large layers gain from torch's own threads.
+    is_large = data.network is not None and multiplications(data.network) > _LARGE_NETWORK
+    with (
+        nullcontext() if trainer.progress_bar_callback else step("Training"),
+        torch_threads(share().cores if is_large else 1),
+    ):
         trainer.fit(module, datamodule=data, ckpt_path=resume, weights_only=True)
     if isinstance(module, EstimatorModule):
         return module.classifier, measuring.latest, module.curve
     if len(measuring.history) > 1:  # the best epoch's weights are back in place
         trainer.validate(module, datamodule=data, verbose=False)
-    return module.classifier.to(trainer.strategy.root_device), measuring.latest, measuring.history
+    return module.cpu().classifier, measuring.latest, measuring.history
 
 
 def assemble(
@@ -54,9 +64,11 @@ def assemble(
     if not isinstance(model, Network):
         options = {"max_epochs": 1, "accelerator": settings.accelerator, "devices": 1}
         return EstimatorModule(model, data), _trainer(settings, callbacks, logger, **options)
-    model.prepare(data.prepared.features, data.prepared.inputs, len(data.corpus.classes))
+    networks = [model, *(deepcopy(model) for _ in data.splits[1:])]
+    for network in networks:
+        network.prepare(data.prepared.features, data.prepared.inputs, len(data.corpus.classes))
     bars = [TQDMProgressBar(refresh_rate=10)] * sys.stdout.isatty()
-    stopping = StopAtBest(settings.monitor, settings.patience)
+    stopping = StopAtBest(settings.monitor, settings.patience or (2 if len(networks) > 1 else 5))
     trainer = _trainer(
         settings,
         [*callbacks, stopping, *bars, LastCheckpoint(checkpoint)],
@@ -70,7 +82,7 @@ def assemble(
         enable_progress_bar=bool(bars),
         plugins=[AtomicCheckpointIO()],
     )
-    return NetworkModule(model, data.corpus.training_shares, experiment.seed), trainer
+    return NetworkModule(networks, data.corpus.training_shares, experiment.seed), trainer
 
 
 def _trainer(settings: Training, callbacks: list[Any], logger: Any, **options: Any) -> Trainer:

@@ -10,7 +10,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from sqdl.hardware import single_torch_thread
+from sqdl.hardware import own_threads
 from sqdl.quantifiers.base import Quantifier, normalised
 from sqdl.quantifiers.recalibration import centred_logs
 from sqdl.quantifiers.reweighting import factors_for
@@ -43,7 +43,7 @@ class Term(NamedTuple):
 class Prior:
     """Its unknowns are the file's own, then one for each class of every group, period and cell."""
 
-    @single_torch_thread()
+    @own_threads()
     def __init__(self, model: ErrorModel, quantifier: Quantifier, cells: Cells, distinct: bool):
         """With `distinct`, a flood of copies does not set the tone for the other posts."""
         # First, while least is in memory.

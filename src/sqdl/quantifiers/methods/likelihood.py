@@ -21,12 +21,14 @@ def most_likely(likelihoods: Tensor, samples: Samples, start: Tensor, prior: flo
     likelihoods, classes = likelihoods.double(), len(start)
     shares = likelihoods.new_empty(len(samples), classes)
     for which, posts, weights in samples.blocks(classes):
-        profiles = likelihoods.T[:, posts].transpose(0, 1)
+        profiles = likelihoods.new_empty(classes, *posts.shape)
+        for column, profile in zip(likelihoods.T, profiles, strict=True):
+            torch.index_select(column, 0, posts.flatten(), out=profile.view(-1))
         if prior:
-            certain = torch.eye(classes).to(profiles).expand(len(which), -1, -1)
+            certain = torch.eye(classes).to(profiles)[:, None].expand(-1, len(which), -1)
             imagined = (prior / samples.sizes[which, None]).expand(-1, classes)
             profiles, weights = torch.cat([profiles, certain], 2), torch.cat([weights, imagined], 1)
-        shares[which] = match(profiles.contiguous(), weights, LIKELIHOOD, start)
+        shares[which] = match(profiles, weights, LIKELIHOOD, start)
     return shares
 
 
