@@ -14,4 +14,4 @@ hydra:
     params:
       data: semeval2016,semeval2017,sts_gold,sanders
       model: paper1/dbn,paper1/cnn_lstm,paper1/rnn
-      features: glove,word2vec,ngram,bow
+      features: paper1/glove,word2vec,ngram,bow

@@ -14,4 +14,5 @@ weight_decay: 0.01
 schedule: constant
 balance: 0.5
 averaged_epochs: 1.0
+hide_topics: true
 max_epochs: 30

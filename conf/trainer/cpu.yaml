@@ -1,6 +1,6 @@
 _target_: sqdl.training.settings.Training
 max_epochs: null # by default model.max_epochs
-patience: null # by default 2 with folds, whose scores are steadier, and else 5
+patience: null # by default 3 with folds, whose scores are steadier, and else 5
 monitor: val/error
 folds: 5
 validation_size: null # for a network, one split of this size in place of folds

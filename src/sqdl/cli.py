@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from sqdl.errors import clear_errors
-from sqdl.startup import lasting_objects
+from sqdl.startup import uncollected
 
 if TYPE_CHECKING:
     from sqdl.api import Model
@@ -217,11 +217,13 @@ def collect(
 
 
 def _load(run: str, flags: dict[str, Any]) -> "Model":
-    with lasting_objects():
+    with uncollected(for_good=True):
         from sqdl.api import Model
         from sqdl.pipeline.saving import import_plugin
         from sqdl.reports.terminal import show_messages
 
+    # Reading is Python code, for whose turn to end the scoring threads would wait 5 ms a time.
+    sys.setswitchinterval(0.0002)
     show_messages()
     for module in flags.pop("plugin") or []:
         import_plugin(module)

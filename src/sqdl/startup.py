@@ -1,4 +1,4 @@
-"""Make a command start and end quickly."""
+"""Make a command start quickly. Torch and Lightning import a million lasting objects."""
 
 import gc
 from collections.abc import Iterator
@@ -6,14 +6,14 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def lasting_objects() -> Iterator[None]:
-    """For large imports. Their objects are never garbage, and scanning them slows start and exit.
-
-    Whatever else exists by then is never scanned either, so this is not for a caller's process.
-    """
+def uncollected(for_good: bool = False) -> Iterator[None]:
+    """For large imports. `for_good` also spares all that exists by then, so only commands may."""
+    was_on = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        gc.freeze()
-        gc.enable()
+        if for_good:
+            gc.freeze()
+        if was_on:
+            gc.enable()

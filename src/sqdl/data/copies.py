@@ -21,7 +21,7 @@ def copy_key(text: pl.Expr) -> pl.Expr:
         .str.replace_all(" ", "", literal=True)  # many times faster than as a pattern
         .str.replace_all(r'[\s"“”]+', "")
     )
-    return pl.when(key == "").then(text).otherwise(key)
+    return key.replace("", None).fill_null(text)
 
 
 def copy_families(texts: pl.Series) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Start Hydra, and turn its errors into one clear message."""
 
+import gc
 import os
 import re
 import sys
@@ -41,11 +42,14 @@ def task(config: DictConfig) -> float:
 
 
 def launch() -> None:
+    # Large networks use torch's threads. This bounds their spinning for each other to 0.1 ms.
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors instead of printing them
     Plugins.instance().register(OptunaSearch)  # Hydra's own scan misses an editable install
     sys.argv[1:] = for_hydra(sys.argv[1:])
     with hydra_errors(sys.argv[1:]):
         hydra.main("pkg://sqdl.conf", "train", version_base="1.3")(task)()
+    gc.freeze()  # or the exit would scan every object
 
 
 @contextmanager

@@ -25,6 +25,7 @@ from sqdl.hardware import is_first_process
 from sqdl.reports import terminal
 from sqdl.reports.export import write_table
 from sqdl.runs import FolderTakenError, RunInfo
+from sqdl.startup import uncollected
 from sqdl.text.posts import Posts
 
 log = logging.getLogger(__name__)
@@ -101,7 +102,8 @@ def run_once(
             f"Training {choices['model']} on {choices['features']} features: "
             f"{len(corpus.train):,} training posts, {len(corpus.test):,} test posts."
         )
-        from sqdl.training.run import train  # seconds to import, so after the checks
+        with uncollected():
+            from sqdl.training.run import train  # seconds to import, so after the checks
 
         results = train(experiment, corpus, run, tracker)
         if results is None:

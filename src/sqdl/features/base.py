@@ -135,7 +135,19 @@ def join_columns(blocks: list[Matrix]) -> Matrix:
     """Side by side; sparse if any block is."""
     if not any(sparse.issparse(block) for block in blocks):
         return np.hstack(blocks, dtype=np.float32)
-    return sparse.hstack([sparse.csr_matrix(block) for block in blocks], "csr", np.float32)
+    return sparse.hstack([*map(_as_sparse, blocks)], "csr", np.float32)
+
+
+def _as_sparse(block: Matrix) -> sparse.csr_matrix:
+    """SciPy's own conversion goes by way of coordinates, which is several times slower."""
+    if sparse.issparse(block):
+        return sparse.csr_matrix(block)
+    rows, width = block.shape
+    columns = np.tile(np.arange(width, dtype=np.int32), rows)
+    values = block.astype(np.float32).ravel()
+    full = sparse.csr_matrix((values, columns, width * np.arange(rows + 1)), block.shape)
+    full.eliminate_zeros()
+    return full
 
 
 def dense(matrix: Matrix) -> np.ndarray:

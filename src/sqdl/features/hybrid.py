@@ -9,6 +9,7 @@ from sqdl.components import saved
 from sqdl.errors import require_range
 from sqdl.features.base import MANY_GROUPS, English, Matrix, join_columns
 from sqdl.features.counts import Counts
+from sqdl.features.topic_words import spread_over_groups
 from sqdl.text import vader
 from sqdl.text.posts import Posts
 from sqdl.text.sentences import split_long_posts
@@ -57,7 +58,7 @@ class Hybrid(Counts, id="hybrid"):
         self.lexicon_ = vader.lexicon()
         self.spread_ = np.ones(len(self.terms_.idf_), dtype=np.float32)
         if posts.groups is not None and posts.groups.max() + 1 >= MANY_GROUPS:
-            self.spread_ = _spread(super().to_vectors(posts), posts.groups)
+            self.spread_ = spread_over_groups(super().to_vectors(posts), posts.groups)
 
     def to_vectors(self, posts: Posts) -> Matrix:
         if self.long_post is None or posts.tokens.lengths.max(initial=0) <= self.long_post:
@@ -114,15 +115,3 @@ def _signals(tokens: Tokens, sentiment: vader.Sentiment, strong: float) -> np.nd
     negated = np.log1p(np.bincount(tokens.post[sentiment.negated], minlength=len(tokens))) / 2
     compound = sentiment.compound
     return np.column_stack([compound.clip(min=0), -compound.clip(max=0), *totals, negated])
-
-
-def _spread(terms: sparse.csr_matrix, groups: np.ndarray) -> np.ndarray:
-    """The chance that two posts with a term lie in different groups.
-
-    A term confined to one group names its topic, and says nothing about the next topic.
-    """
-    membership = sparse.csr_matrix((np.ones(len(groups)), (groups, np.arange(len(groups)))))
-    per_group = membership @ terms.sign()
-    total = np.asarray(per_group.sum(axis=0)).ravel()
-    same_group = np.asarray(per_group.power(2).sum(axis=0)).ravel() - total
-    return (1 - same_group / np.maximum(total * (total - 1), 1)).astype(np.float32)

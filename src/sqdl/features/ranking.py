@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
-from scipy.special import entr
 
 from sqdl.features.base import Matrix, dense
 
@@ -79,6 +78,8 @@ def _contingency(vectors: Matrix, labels: np.ndarray) -> np.ndarray:
 
 
 def _entropy(counts: np.ndarray) -> np.ndarray:
+    from scipy.special import entr  # slow to import, and opening a model has no use for it
+
     return entr(counts / counts.sum(axis=-1, keepdims=True).clip(min=1)).sum(axis=-1) / np.log(2)
 
 

@@ -49,7 +49,7 @@ class Terms(Component, id="terms"):
         return self
 
     def word_ids(self, tokens: Tokens) -> np.ndarray:
-        return np.asarray(lookup(tokens.words, self.words_)[tokens.ids])
+        return lookup(tokens.words, self.words_).take(tokens.ids)
 
     def gram_ids(self, tokens: Tokens) -> np.ndarray:
         """For each token and length, the column of the n-gram that ends there, or -1."""

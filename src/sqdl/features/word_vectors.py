@@ -12,11 +12,13 @@ from sqdl.features.glove_training import cooccurrences, train_glove
 from sqdl.features.terms import Terms
 from sqdl.features.vector_files import Vectors, load_vectors, locate
 from sqdl.files import sha256
+from sqdl.text import vader
 from sqdl.text.posts import Posts
 from sqdl.text.tokens import WORD, Tokens, lookup
 
 _ADAPTED_WORDS = 5_000  # the commonest training words also get a learned correction
 _MIN_COVERAGE = 0.25
+_VALENCE_COLUMNS = [0.5, 0.5, -0.5, -0.5]  # each twice, so that dropout seldom hides it
 
 
 @dataclass
@@ -25,6 +27,8 @@ class WordVectors(Features):
     size: int = 100
     window: int = 5
     epochs: int | None = None  # by default, more for a smaller corpus
+    max_words: int = 200_000  # kept from the top of a file, besides those of the training posts
+    valence: bool = False  # give each token its VADER valence too
 
     forms = ("vectors", "sequences")
 
@@ -33,10 +37,12 @@ class WordVectors(Features):
     adapted_: Terms = saved()
     mean_: np.ndarray = saved()
     scale_: np.ndarray = saved()
+    lexicon_: vader.Lexicon | None = saved(None)
 
     def __post_init__(self) -> None:
         require_range("features.size", self.size, 1, 2000)
         require_range("features.window", self.window, 1, 100)
+        require_range("features.max_words", self.max_words, 0)
 
     @property
     def refit_in_folds(self) -> bool:
@@ -58,10 +64,14 @@ class WordVectors(Features):
         if self.cleaning.lower_case:
             words = words.str.to_lowercase()
         first = words.is_first_distinct()
-        # Every vector is kept, so that a word first met at prediction time still has its own.
         self.words_, self.table_ = words.filter(first), table[first.to_numpy()].astype(np.float16)
         tokens = self._tokens(posts)
         self._check_coverage(tokens)
+        # A common word that is first met at prediction time still has its own vector.
+        kept = np.arange(len(self.words_)) < self.max_words
+        kept |= lookup(self.words_, tokens.words) >= 0
+        self.words_, self.table_ = self.words_.filter(kept), self.table_[kept]
+        self.lexicon_ = vader.lexicon() if self.valence else None
         self.adapted_ = Terms(min_posts=3, max_terms=_ADAPTED_WORDS).fit(tokens)
         pooled = self._pool(tokens)
         self.mean_, self.scale_ = pooled.mean(axis=0), pooled.std(axis=0) + 1e-6
@@ -74,7 +84,12 @@ class WordVectors(Features):
     def to_sequences(self, posts: Posts) -> Sequences:
         tokens = self._tokens(posts)
         learned = Sequences.of(tokens, self.adapted_.word_ids(tokens), len(self.adapted_.words_))
-        return replace(learned, vector_rows=tokens.ids, vectors=self._word_vectors(tokens)[0])
+        vectors = self._word_vectors(tokens)[0]
+        if self.lexicon_ is not None:
+            # Opposites keep the same company, and so have like vectors.
+            signed = np.outer(self.lexicon_.valence(tokens.words), _VALENCE_COLUMNS)
+            vectors = np.hstack([vectors, signed.clip(min=0)], dtype=np.float32)
+        return replace(learned, vector_rows=tokens.ids, vectors=vectors)
 
     def names(self) -> list[str]:
         return [f"{type(self).__name__} {index}" for index in range(len(self.mean_))]

@@ -34,6 +34,7 @@ class Network(Classifier, nn.Module):
     schedule: str = "constant"
     dropout: float = 0.3
     balance: float = 0.0  # 1 weighs all classes equally in the loss
+    hide_topics: bool = False  # in training, hide words that few of many groups use
     averaged_epochs: float = 0.0  # the weights kept are a moving average over so many
 
     cross_fits: ClassVar[bool] = False  # whether it is cheap enough to train in every fold

@@ -46,7 +46,7 @@ class Sketcher(Component, id="sketcher"):
     def sketch(self, tokens: Tokens) -> Tensor:
         words = _words(tokens)
         # CRC-32, because saved models need a hash that never changes.
-        hashes = np.array([zlib.crc32(word.encode()) for word in words.words.to_list()], np.int64)
+        hashes = np.fromiter(map(zlib.crc32, words.words.cast(pl.Binary).to_list()), np.int64)
         table = np.zeros((len(hashes), _BUCKETS + 1), dtype=np.float32)
         table[np.arange(len(hashes)), hashes % _BUCKETS] = np.where(hashes >> 31, 1, -1)
         table[:, -1] = lookup(words.words, self.common_) < 0

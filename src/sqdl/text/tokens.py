@@ -22,8 +22,7 @@ class Tokens:
     def from_lists(cls, lists: pl.Series) -> "Tokens":
         lengths = lists.list.len().fill_null(0).to_numpy()
         flat = lists.filter(lengths > 0).explode().drop_nulls()
-        words = flat.unique(maintain_order=True).rename("word")
-        return cls(words, lookup(flat, words), offsets_of(lengths))
+        return cls(*_numbered(flat), offsets_of(lengths))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -48,7 +47,7 @@ class Tokens:
         return self.words.to_frame().select(expression).to_series()
 
     def per_token(self, expression: pl.Expr) -> np.ndarray:
-        return np.asarray(self.per_word(expression).to_numpy()[self.ids])
+        return self.per_word(expression).to_numpy().take(self.ids)
 
     def per_post(self, token_values: np.ndarray) -> np.ndarray:
         """Sum a value over each post's tokens."""
@@ -64,25 +63,26 @@ class Tokens:
     def expand(self, replacements: pl.Series) -> "Tokens":
         """Replace each distinct word by its list of words, or drop it where that is null."""
         parts = Tokens.from_lists(replacements)
-        counts = parts.lengths[self.ids]
-        ids = parts.ids[ranges(parts.offsets[self.ids], counts)]
-        return Tokens(parts.words, ids, offsets_of(counts)[self.offsets])
+        # Picking rows of a sparse matrix is this very operation, and is compiled.
+        table = (np.empty(len(parts.ids), bool), parts.ids, parts.offsets)
+        rows = sparse.csr_matrix(table, shape=(len(parts), len(parts.words)))[self.ids]
+        return Tokens(parts.words, rows.indices, rows.indptr[self.offsets].astype(np.int64))
 
     def rename(self, replacements: pl.Series) -> "Tokens":
         """Replace each distinct word by another, or drop it where that is null."""
-        words = replacements.drop_nulls().unique(maintain_order=True).rename("word")
-        ids = lookup(replacements, words)[self.ids]
+        words, numbers = _numbered(replacements)
+        ids = numbers.take(self.ids)
         if not replacements.has_nulls():
             return Tokens(words, ids, self.offsets)
-        return Tokens(words, ids[ids >= 0], offsets_of(ids >= 0)[self.offsets])
+        kept = np.flatnonzero(ids >= 0)
+        return Tokens(words, ids.take(kept), kept.searchsorted(self.offsets))
 
     def count_matrix(self, columns: np.ndarray, width: int) -> sparse.csr_matrix:
         """Posts by columns, given one or more columns per token; a negative one is left out."""
-        known = columns >= 0
-        per_token = 1 if columns.ndim == 1 else columns.shape[1]
-        offsets = offsets_of(known.ravel())[self.offsets * per_token]
+        known = np.flatnonzero(columns >= 0)
+        offsets = known.searchsorted(self.offsets * (1 if columns.ndim == 1 else columns.shape[1]))
         counts = sparse.csr_matrix(
-            (np.ones(offsets[-1], np.float32), columns[known], offsets), shape=(len(self), width)
+            (np.ones(len(known), np.float32), columns.take(known), offsets), (len(self), width)
         )
         counts.sum_duplicates()
         return counts
@@ -90,6 +90,12 @@ class Tokens:
     def to_lists(self) -> list[list[str]]:
         flat = np.array(self.words.to_list(), dtype=object)[self.ids].tolist()
         return [flat[start:end] for start, end in zip(self.offsets, self.offsets[1:], strict=False)]
+
+
+def _numbered(words: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct words in order of appearance, and each one's place among them, or -1."""
+    coded = words.to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
+    return pl.Series("word", coded.dictionary), pl.Series(coded.indices).fill_null(-1).to_numpy()
 
 
 def lookup(values: pl.Series, vocabulary: pl.Series) -> np.ndarray:

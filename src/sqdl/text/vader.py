@@ -58,7 +58,7 @@ class Sentiment:
 def score(tokens: Tokens, lexicon: Lexicon) -> Sentiment:
     """Score tokens that still have their letter case."""
     lower = tokens.rename(tokens.per_word(WORD.str.to_lowercase().str.replace(r"^#(\w)", "$1")))
-    valence = lexicon.valence(lower.words)[lower.ids]
+    valence = lexicon.valence(lower.words).take(lower.ids)
     direction = np.sign(valence)
 
     capitals = tokens.per_token(is_capitals())

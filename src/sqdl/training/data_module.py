@@ -12,9 +12,10 @@ from torch import Tensor
 from sqdl.data.corpus import Corpus
 from sqdl.data.splits import Split
 from sqdl.errors import SqdlError
-from sqdl.features.base import Inputs, Matrix
+from sqdl.features.base import MANY_GROUPS, Inputs, Matrix, Sequences
 from sqdl.features.batches import Batch, collate, prediction_batches, training_batches
 from sqdl.features.prepare import Prepared
+from sqdl.features.topic_words import hide_topic_words
 from sqdl.models.network import Network
 from sqdl.quantifiers.base import Heldout
 from sqdl.quantifiers.sketches import Sketcher
@@ -99,6 +100,9 @@ class PostData(LightningDataModule):
         trainer, inputs = self.trainer, self.prepared.inputs
         # Seeded by the epoch, so that a resumed run goes on exactly as an unbroken one.
         rng = np.random.default_rng([self.experiment.seed, trainer.current_epoch])
+        groups = self.train.groups if self.network.hide_topics else None
+        if groups is not None and groups.max() + 1 >= MANY_GROUPS and isinstance(inputs, Sequences):
+            inputs = hide_topic_words(inputs, groups, rng)
         folds = [s.fit for s in self.splits] if self.refits_on_all else [np.arange(len(self.train))]
         fewest = min(map(len, folds))
         size = max(min(self.network.batch_size, fewest // trainer.world_size), 1)

@@ -9,6 +9,7 @@ from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 from torch.optim import lr_scheduler
 
+from sqdl.hardware import in_parallel
 from sqdl.models.base import Classifier
 from sqdl.models.committee import Committee
 from sqdl.models.network import Network
@@ -41,9 +42,17 @@ class NetworkModule(LightningModule):
         self._losses = []
 
     def training_step(self, steps: list[Step], index: int) -> Tensor:
-        losses = torch.stack([self._loss(step) for step in steps])
+        self._fold_losses = [self._loss(step) for step in steps]
+        losses = torch.stack(self._fold_losses)
         self._losses.append(losses.detach().mean())
         return losses.sum()
+
+    def backward(self, loss: Tensor, *_: Any, **__: Any) -> None:
+        """The folds go side by side. Forward they cannot, since dropout draws from one stream."""
+        if len(self.networks) == 1 or self.trainer.world_size > 1:
+            return loss.backward()
+        scales = torch.autograd.grad(loss, self._fold_losses)
+        in_parallel(lambda at: self._fold_losses[at].backward(scales[at]), range(len(scales)))
 
     def _loss(self, step: Step) -> Tensor:
         logits = self.learners[step.fold](step.inputs).float()

@@ -68,7 +68,7 @@ def assemble(
     for network in networks:
         network.prepare(data.prepared.features, data.prepared.inputs, len(data.corpus.classes))
     bars = [TQDMProgressBar(refresh_rate=10)] * sys.stdout.isatty()
-    stopping = StopAtBest(settings.monitor, settings.patience or (2 if len(networks) > 1 else 5))
+    stopping = StopAtBest(settings.monitor, settings.patience or (3 if len(networks) > 1 else 5))
     trainer = _trainer(
         settings,
         [*callbacks, stopping, *bars, LastCheckpoint(checkpoint)],

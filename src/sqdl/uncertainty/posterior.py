@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from sqdl.hardware import in_parallel
 from sqdl.quantifiers.base import Quantifier
 from sqdl.text.tokens import offsets_of, ranges
 from sqdl.uncertainty.cells import Cells
@@ -22,6 +23,7 @@ _BLOCK_VALUES = 1 << 19  # in a block of draws, to stay within the CPU's cache
 _BLOCK_UNITS = 100_000
 _WORK = 3e6  # values in all draws, unless that leaves too few draws
 _FEWEST_DRAWS = 300
+_PARTS = 4  # of a block, drawn side by side; fixed, so that the cores do not change a result
 _SURPRISE = 0.25
 _FORECAST_CELLS, _FORECAST_UNITS = 40, 30_000
 
@@ -205,6 +207,12 @@ def _summing(owner: np.ndarray, weights: np.ndarray, count: int) -> sparse.csr_m
 
 def _draw_labels(trials: np.ndarray, logits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Counts of each class. Like `logits`, they are [strata, classes, draws]."""
-    chances = softmax(logits).astype(float)
-    chances /= chances.sum(1, keepdims=True)
-    return rng.multinomial(trials[:, None], chances.swapaxes(1, 2)).swapaxes(1, 2)
+
+    def draw(part: tuple[np.ndarray, np.random.Generator]) -> np.ndarray:
+        rows, own_rng = part
+        chances = softmax(logits[rows]).astype(float)
+        chances /= chances.sum(1, keepdims=True)
+        return own_rng.multinomial(trials[rows, None], chances.swapaxes(1, 2)).swapaxes(1, 2)
+
+    parts = zip(np.array_split(np.arange(len(trials)), _PARTS), rng.spawn(_PARTS), strict=True)
+    return np.concatenate(in_parallel(draw, list(parts)))

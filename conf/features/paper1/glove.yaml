@@ -1,0 +1,2 @@
+defaults: [/features/glove@_here_, _self_]
+valence: false
