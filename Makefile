@@ -1,15 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALLED := .venv/.installed
 READY := .venv/.ready
+PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint
+.PHONY: run test test-lowest lint
 
-run: $(READY)
+run: $(INSTALLED)
 	$(BIN)/sqdl train $(ARGS)
 	$(BIN)/sqdl quantify general src/sqdl/data/demo.csv --by topic --net --report outputs/report.html
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+test-lowest: $(INSTALLED)
+	@echo "Installing the lowest allowed versions in .venv/lowest. With CUDA's, that is about 6 GB."
+	$(PIP) uv
+	$(BIN)/uv venv --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable ".[dev]"
+	.venv/lowest/bin/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -17,7 +26,12 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(READY): pyproject.toml constraints.txt
+$(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0 --editable ".[dev]"
+	@scripts/install_torch.sh $(BIN)/pip
+	$(PIP) --editable .
+	touch $@
+
+$(READY): $(INSTALLED)
+	$(PIP) --editable ".[dev]"
 	touch $@

@@ -18,6 +18,7 @@ from sqdl.experiments.build import build_experiment
 from sqdl.pipeline.pipeline import Pipeline
 from sqdl.text.posts import Posts
 
+TOKEN = r"\w+(?:'\w+)*|\S"  # for baselines: ours keeps punctuation and emoji, so theirs does too
 SQDL = [sys.executable, "-m", "sqdl"]
 warnings.simplefilter("ignore")
 logging.disable(logging.WARNING)

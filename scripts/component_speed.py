@@ -8,12 +8,13 @@ import os
 import re
 import sys
 import tempfile
+from unittest import mock
 
 import numpy as np
-import torch
-from common import experiment, generated_posts, header, row, timed, times
+from common import TOKEN, experiment, generated_posts, header, row, timed, times
 from gensim.models import KeyedVectors, Word2Vec
-from network_speed import race
+from network_speed import best_textbook, glove, measure
+from network_speed import ours as our_network
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.feature_selection import SelectKBest, chi2
@@ -24,14 +25,14 @@ from textblob.en import tag
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from sqdl.data.corpus import Corpus
-from sqdl.hardware import single_blas_thread
+from sqdl.hardware import own_threads, single_blas_thread
 from sqdl.models.estimators import fit_estimator
 from sqdl.text.posts import Posts
 from sqdl.training.data_module import PostData
 from sqdl.training.trainer import assemble
 
-TOKEN = r"\w+(?:'\w+)*|\S"  # ours keeps punctuation and emoji, so theirs does too
 VADER = SentimentIntensityAnalyzer()
+SCRATCH = tempfile.TemporaryDirectory()
 SHORTER = {
     "rf": ["model.n_estimators=10"],
     "adaboost": ["model.n_estimators=10"],
@@ -83,7 +84,9 @@ class MeanVector(FunctionTransformer):
         self.path = path
 
     def fit(self, texts, labels=None):
-        if self.path:
+        if self.path and self.path.endswith(".kv"):
+            self.vectors_ = KeyedVectors.load(self.path)
+        elif self.path:
             self.vectors_ = KeyedVectors.load_word2vec_format(self.path, no_header=True)
         else:  # one worker, like ours: only then does gensim repeat its results
             posts = [re.findall(TOKEN, text.lower()) for text in texts]
@@ -107,7 +110,9 @@ def plain_features():
         lambda: make_union(tfidf(), per_post(lambda text: [*VADER.polarity_scores(text).values()])),
     )
     yield "handcrafted", [], lambda: per_post(handcrafted)
-    yield "glove", [], lambda: MeanVector(os.environ["SQDL_GLOVE"])
+    yield "glove, first run", [], lambda: MeanVector(os.environ["SQDL_GLOVE"])
+    glove().save(parsed := f"{SCRATCH.name}/glove.kv")
+    yield "glove, parsed before", [], lambda: MeanVector(parsed)
     yield "word2vec", ["features.epochs=3"], MeanVector
     vectors = make_pipeline(MeanVector(), MinMaxScaler(), FunctionTransformer(sparse.csr_matrix))
     hfe = make_pipeline(make_union(tfidf(1), counts(), vectors), SelectKBest(chi2, k=3000))
@@ -132,7 +137,9 @@ def report(name, repeats, ours, theirs):
 def compare_features(name, overrides, plain, train, new, repeats):
     def ours():
         features, posts = experiment_features, Posts(train)
-        features.fit(posts, 0)
+        empty = {"SQDL_CACHE_DIR": tempfile.mkdtemp(dir=SCRATCH.name)}
+        with mock.patch.dict(os.environ, empty if "first run" in name else {}):
+            features.fit(posts, 0)
         features.to_vectors(posts)
         return lambda: features.to_vectors(Posts(new))
 
@@ -141,7 +148,7 @@ def compare_features(name, overrides, plain, train, new, repeats):
         features.fit_transform(train["text"].to_list(), train["label"].to_numpy())
         return lambda: features.transform(new["text"].to_list())
 
-    experiment_features = experiment(f"features={name}", *overrides).features
+    experiment_features = experiment(f"features={name.split(',')[0]}", *overrides).features
     report(f"features={name}", repeats, ours, theirs)
 
 
@@ -183,7 +190,8 @@ def compare_perceptron(name, train, new):
         data = PostData(setup, Corpus(numbered, numbered[:9], list("abc"), False, []))
         module, trainer = assemble(data, [], False, tempfile.mkdtemp())
         trainer.callbacks.clear()
-        trainer.fit(module, datamodule=data)
+        with own_threads():
+            trainer.fit(module, datamodule=data)
         return lambda: setup.model.predict(data.prepared.features.to_vectors(Posts(new)))
 
     def theirs():
@@ -200,7 +208,7 @@ def compare_perceptron(name, train, new):
         )
         return lambda: network.predict_proba(vectorizer.transform(new["text"].to_list()))
 
-    report(f"model={name}", 2 if len(train) < 10_000 else 1, ours, theirs)
+    report(f"model={name}", 5 if len(train) < 10_000 else 1, ours, theirs)
 
 
 def chosen(*names):
@@ -210,10 +218,10 @@ def chosen(*names):
 for size in (2_000, 50_000):
     named = generated_posts(size + min(size, 10_000)).select("text", "label")
     posts = named.with_columns(named["label"].rank("dense").cast(int) - 1)
-    train, new, repeats = posts[:size], posts[size:], 2 if size < 10_000 else 1
+    train, new, repeats = posts[:size], posts[size:], 5 if size < 10_000 else 1
     header(f"{size:,} posts", "train (s)", "vs plain", f"predict {len(new):,} (s)", "vs plain")
     for name, overrides, plain in plain_features():
-        if chosen(name):
+        if chosen(name.split(",")[0]):
             compare_features(name, overrides, plain, train, new, repeats)
     for name in chosen("logreg", "linear_svm", "svm", "nb", "dt", "rf", "adaboost", "knn"):
         compare_estimator(name, train, new, repeats)
@@ -228,8 +236,8 @@ for size in (2_000, 50_000):
             f"data.test_path={folder}/new.parquet",
         ]
         for name in chosen("rnn", "cnn_lstm"):
-            torch.manual_seed(0)
-            _, ours, theirs = race(name, files, 5 if size < 10_000 else 1)
+            job = name, files, 5 if size < 10_000 else 1
+            theirs, ours = best_textbook(*job), measure(our_network, *job)
             row(
                 f"model={name}",
                 ours[0],

@@ -142,7 +142,7 @@ def command(capsys, monkeypatch):
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["sqdl", *map(str, arguments)])
-        monkeypatch.setattr(cli.gc, "freeze", lambda: None)
+        monkeypatch.setattr("gc.freeze", lambda: None)
         try:
             cli.main()
         except SystemExit as stop:

@@ -83,9 +83,11 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
 
 def find_device(name: str) -> torch.device:
     """`auto` is the GPU if there is one."""
+    if name == "cpu":
+        return torch.device(name)
     gpu = torch.accelerator.current_accelerator(check_available=True)
-    if name in ("auto", "cpu", "meta"):
-        return gpu or torch.device("cpu") if name == "auto" else torch.device(name)
+    if name == "auto":
+        return gpu or torch.device("cpu")
     numbered = [f"{gpu.type}:{at}" for at in range(torch.accelerator.device_count())] if gpu else []
     found = ["auto", "cpu", *([gpu.type] if gpu else []), *numbered]
     if name not in found:

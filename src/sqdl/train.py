@@ -1,8 +1,11 @@
 """`python -m sqdl.train`: compose an experiment with Hydra and run it."""
 
+import gc
+
 from sqdl.errors import clear_errors
 from sqdl.experiments.entry import launch
 
 if __name__ == "__main__":
     with clear_errors():
         launch()
+    gc.freeze()  # or the exit would scan every object

@@ -134,3 +134,20 @@ def test_trained_vectors_group_words_that_go_together(kind):
     theme = features.words_.str.head(1).to_numpy()
     likeness = np.corrcoef(table) - 2 * np.eye(len(table))
     assert (theme[likeness.argmax(1)] == theme).all()
+
+
+def test_a_model_keeps_the_first_words_of_a_file_and_those_of_its_posts(tmp_path):
+    (tmp_path / "v.txt").write_text("common 1 2\nrare 3 4\nused 5 6\n")
+    features = Glove(str(tmp_path / "v.txt"), max_words=1)
+    features.fit(posts("used"), 0)
+    found = features.to_sequences(posts("common rare used"))
+    assert found.vectors[found.vector_rows].tolist() == [[1, 2], [0, 0], [5, 6]]
+
+
+def test_valence_follows_each_words_vector(tmp_path):
+    (tmp_path / "v.txt").write_text("good 1\nbad 1\ntable 2\n")
+    features = Glove(str(tmp_path / "v.txt"), valence=True)
+    features.fit(posts("good bad table"), 0)
+    found = features.to_sequences(posts("good bad table"))
+    expected = [[1, 0.95, 0.95, 0, 0], [1, 0, 0, 1.25, 1.25], [2, 0, 0, 0, 0]]  # VADER: 1.9, -2.5
+    np.testing.assert_allclose(found.vectors[found.vector_rows], expected, atol=1e-6)

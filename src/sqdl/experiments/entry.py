@@ -1,6 +1,5 @@
 """Start Hydra, and turn its errors into one clear message."""
 
-import gc
 import os
 import re
 import sys
@@ -49,7 +48,6 @@ def launch() -> None:
     sys.argv[1:] = for_hydra(sys.argv[1:])
     with hydra_errors(sys.argv[1:]):
         hydra.main("pkg://sqdl.conf", "train", version_base="1.3")(task)()
-    gc.freeze()  # or the exit would scan every object
 
 
 @contextmanager

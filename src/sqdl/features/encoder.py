@@ -210,7 +210,7 @@ class Encoder(Features, id="encoder"):
 
     def _embed(self, texts: list[str]) -> np.ndarray:
         def pooled(model: nn.Module, batch: Batch) -> torch.Tensor:
-            return hub.pooled_state(model, **batch, pooling=self.pooling_).half()
+            return hub.pooled_state(model, **batch, pooling=self.pooling_, padded=False).half()
 
         subwords, half_precision = self._subwords(texts), self.precision == "auto"
         return run_batches(self._model(), subwords, pooled, half_precision).numpy()

@@ -34,7 +34,7 @@ def locate(source: str) -> Path:
     if not _GENSIM_NAME.fullmatch(source):
         raise SqdlError(
             f"There is no vector file {source}. Set features.vectors to a file, to a gensim-data "
-            "name such as glove-twitter-100, or to 'train'."
+            "name such as glove-twitter-25, or to 'train'."
         )
     if "ruscorpora" in source or source.startswith("conceptnet"):
         raise SqdlError(f"The vectors '{source}' cannot be used: {_TAGGED}")

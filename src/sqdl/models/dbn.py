@@ -89,7 +89,7 @@ class Dbn(Network, id="dbn"):
         values = batch["values"]
         if not self.binary_:
             return values / self.scale_.to(values)
-        rows = torch.repeat_interleave(batch["offsets"].diff())
+        rows = torch.repeat_interleave(batch["offsets"].diff(), output_size=len(values))
         visible = values.new_zeros(
             len(batch["offsets"]) - 1, min(len(self.slots_), self.max_inputs) + 1
         )

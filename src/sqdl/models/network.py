@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
-import torch
 from torch import Tensor, nn
 
 from sqdl.components import saved
@@ -76,9 +75,7 @@ class Network(Classifier, nn.Module):
         self.eval()
 
     def probabilities(self, batch: Batch) -> Tensor:
-        """Always in full precision, so that scores in training are those of the saved model."""
-        with torch.autocast(next(self.parameters()).device.type, enabled=False):
-            return self(batch).softmax(1)
+        return self(batch).softmax(1)
 
     def predict(self, inputs: Inputs) -> Tensor:
         return run_batches(self.eval(), inputs, type(self).probabilities)

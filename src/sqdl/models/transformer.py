@@ -86,9 +86,7 @@ class ReadyClassifier(Transformer):
         return _named_classes(name, own, classes)
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.encoder(
-            input_ids=batch["ids"], attention_mask=torch.ones_like(batch["ids"])
-        ).logits
+        return self.encoder(input_ids=batch["ids"]).logits  # it never sees padding
 
 
 def _named_classes(name: str, own: list[str], given: list[str] | None) -> list[str]:

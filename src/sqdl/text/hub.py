@@ -94,11 +94,18 @@ def rebuild(kind: str, config: str, **changes: Any) -> Any:
 
 
 def pooled_state(
-    model: nn.Module, ids: torch.Tensor, lengths: torch.Tensor, pooling: str = "mean"
+    model: nn.Module,
+    ids: torch.Tensor,
+    lengths: torch.Tensor,
+    pooling: str = "mean",
+    padded: bool = True,
 ) -> torch.Tensor:
     """One vector per post from the last layer."""
     mask = torch.arange(ids.shape[1], device=ids.device) < lengths[:, None]
-    states = model(input_ids=ids, attention_mask=mask.long()).last_hidden_state.float()
+    # A mask makes transformers wait for the GPU, to see whether it hides anything.
+    states = model(
+        input_ids=ids, attention_mask=mask.long() if padded else None
+    ).last_hidden_state.float()
     match pooling:
         case "cls":
             return states[:, 0]

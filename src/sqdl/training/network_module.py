@@ -81,7 +81,9 @@ class NetworkModule(LightningModule):
         }
 
     def validation_step(self, step: Step, index: int) -> Tensor:
-        return self.networks[step.fold].probabilities(step.inputs)
+        # Without training's mixed precision, so that these are the saved model's answers.
+        with torch.autocast(self.device.type, enabled=False):
+            return self.networks[step.fold].probabilities(step.inputs)
 
     def configure_optimizers(self) -> Any:
         network = self.networks[0]
