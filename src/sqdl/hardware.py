@@ -57,7 +57,7 @@ def torch_threads(count: int) -> Iterator[None]:
 
 @contextmanager
 def worker_pool(most: int) -> Iterator[ThreadPoolExecutor]:
-    """At most so many threads, which divide the cores among themselves."""
+    """Inside `own_threads`: at most so many threads, which divide the cores among themselves."""
     cores, device = share()
     workers = max(1, min(most, cores))
 
@@ -65,20 +65,19 @@ def worker_pool(most: int) -> Iterator[ThreadPoolExecutor]:
         _share.set(Share(cores // workers, device))
         torch.set_num_threads(1)
 
-    with own_threads():
-        pool = ThreadPoolExecutor(workers, initializer=start)
-        try:
-            yield pool
-        finally:
-            pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the queue
+    pool = ThreadPoolExecutor(workers, initializer=start)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the queue
 
 
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    if min(len(items), share().cores) <= 1:
-        with own_threads():
+    with own_threads():
+        if min(len(items), share().cores) <= 1:
             return [work(item) for item in items]
-    with worker_pool(len(items)) as pool:
-        return list(pool.map(work, items))
+        with worker_pool(len(items)) as pool:
+            return list(pool.map(work, items))
 
 
 def find_device(name: str) -> torch.device:

@@ -25,7 +25,8 @@ def test_a_run_writes_its_folder_and_prints_no_noise(tmp_path):
     names = {path.name for path in folder.iterdir()}
     assert names >= {"config.yaml", "train.log", "metrics.json", "report.html", "model"}
     assert all(word in done.stdout for word in ("training shares", "group_calibrated", "pacc"))
-    assert [line.split()[0] for line in done.stderr.splitlines()] == [
+    lines = [line for line in done.stderr.splitlines() if "... " not in line]  # a slow step's time
+    assert [line.split()[0] for line in lines] == [
         "The",
         "demo.csv:",
         "Training",

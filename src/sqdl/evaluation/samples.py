@@ -68,8 +68,9 @@ class Samples:
             place = torch.arange(longest, device=self.posts.device)
             for which in alike.split(max(1, BLOCK_CELLS // (longest * width))):
                 sizes = self.sizes[which, None]
-                entries = self.starts[which, None] + place.minimum(sizes - 1)
-                yield which, self.posts[entries], (place < sizes) / sizes.double()
+                entries = place.minimum(sizes - 1).add_(self.starts[which, None])
+                posts = self.posts.index_select(0, entries.flatten()).view_as(entries)
+                yield which, posts, torch.where(place < sizes, 1 / sizes.double(), 0)
 
     def _total(self, values: Tensor) -> Tensor:
         """The fast kernel is single precision, so it adds up short runs only."""

@@ -30,6 +30,11 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "encoder": {"unit_length": False, "save_encoder": True},
     "hybrid": {"balance_signals": False, "long_post": None, "english_only": False},
     "pipeline": {"ordered": False, "training_shares": None},
+    **{id: {"max_words": 2**31, "valence": False} for id in ("glove", "word2vec")},
+    **{
+        id: {"hide_topics": False, "averaged_epochs": 0.0}
+        for id in ("cnn_lstm", "dbn", "mlp", "rnn", "transformer")
+    },
 }
 _CONSTANTS: dict[str, dict[str, Any]] = {
     "counts": {"embedded_terms": 20_000},
@@ -41,6 +46,7 @@ _CONSTANTS: dict[str, dict[str, Any]] = {
     "linear": {"floor": 0.01},
     "novelty": {"topic_distance": 0.04},
     "quanet": {"smoothing": 0.02},
+    **{id: {"lexicon": None} for id in ("glove", "word2vec")},
 }
 
 

@@ -14,37 +14,31 @@ from sqdl.evaluation.samples import BLOCK_CELLS
 
 _TINY = 1e-12
 _MAX_STEPS = 200
-_CLOSE_ENOUGH = 1e-4  # of a Newton step, whose own error is about its square
+_CLOSE_ENOUGH = 1e-3  # of a Newton step, whose own error is about its square
 # No loss here curves faster than the logarithm. Until some part of the mixture has lost this
 # fraction, Newton's step is then sure to go downhill, and needs no line search.
 _SAFE_FALL = 0.65
 
 
 class Loss(NamedTuple):
-    fall_and_curvature: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]  # -1st, 2nd derivative
+    """Its second derivative by the mixture, and minus its first."""
+
+    curvature: Callable[[Tensor, Tensor], Tensor]
+    # For a power or a logarithm, it is this number times the curvature and the mixture.
+    fall: Callable[[Tensor, Tensor], Tensor] | float
     is_quadratic: bool = False
 
 
-def _likelihood_terms(mixture: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    ratio = weights / mixture
-    return ratio, ratio / mixture
-
-
-def _hellinger_terms(mixture: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-    root = (target / mixture).sqrt_()
-    return root, (root / mixture).div_(2)
-
-
-SQUARED = Loss(lambda m, t: (t - m, torch.ones_like(m)), is_quadratic=True)  # (m - t)² / 2
-LIKELIHOOD = Loss(_likelihood_terms)  # -t log m
-HELLINGER = Loss(_hellinger_terms)  # -2 √(m t)
-TOPSOE = Loss(lambda m, t: (((m + t) / (2 * m)).log(), t / (m * (m + t))))
+SQUARED = Loss(lambda m, t: torch.ones_like(m), lambda m, t: t - m, True)  # (m - t)² / 2
+LIKELIHOOD = Loss(lambda m, t: t / m.square(), 1.0)  # -t log m
+HELLINGER = Loss(lambda m, t: (t / m).sqrt_().div_(m), 2.0)  # -4 √(m t)
+TOPSOE = Loss(lambda m, t: t / (m * (m + t)), lambda m, t: ((m + t) / (2 * m)).log())
 
 
 def match(profiles: Tensor, targets: Tensor, loss: Loss, start: Tensor) -> Tensor:
-    """`profiles` are [classes, k] or [classes, samples, k], and `targets` [samples, k].
+    """`profiles` are [classes, k] or, for likelihoods, [classes, samples, k].
 
-    Directions that the profiles cannot tell apart stay at `start`.
+    `targets` are [samples, k]. Directions that the profiles cannot tell apart stay at `start`.
     """
     profiles, start = profiles.to(targets) + _TINY, start.to(targets)
     block = max(1, BLOCK_CELLS // max(targets.shape[1], len(start) ** 2))
@@ -57,17 +51,24 @@ def _solve(profiles: Tensor, targets: Tensor, loss: Loss, start: Tensor) -> Tens
     """Shares are [classes, samples] here, since torch is slow along a short last axis."""
     result = start[:, None].repeat(1, len(targets))
     shares, unsolved = result.clone(), torch.arange(len(targets), device=targets.device)
-    mixture = _mix(profiles, shares)
     for _ in range(_MAX_STEPS):
-        terms = loss.fall_and_curvature(mixture, targets)
-        step = _newton_step(shares, *_derivatives(profiles, *terms))
+        mixture = _mix(profiles, shares)
+        hessian = _hessian(profiles, loss.curvature(mixture, targets))
+        if callable(loss.fall):
+            downhill = profiles @ loss.fall(mixture, targets).T
+        else:
+            downhill = loss.fall * (hessian * shares).sum(1)
+        step = _newton_step(shares, downhill, hessian)
         # Relative to each share, since beside a barrier a tiny step is far from the last.
         going_on = (step.abs() - _CLOSE_ENOUGH * shares).amax(0) > 1e-10
         length = torch.where(step < 0, shares / -step, 1).amin(0).clamp(max=1)
         if not loss.is_quadratic:
+            # The mixture falls no further than some share does, so the others need no look.
+            bold = ((step + _SAFE_FALL * shares).amin(0) < 0).nonzero().flatten()
+            change = _mix(_take(profiles, bold), step[:, bold]).div_(mixture.index_select(0, bold))
             # Where the target is zero every loss is a straight line, and any fall is safe.
-            change = _mix(profiles, step).div_(mixture).mul_(targets.sign())
-            length = length.minimum(_SAFE_FALL / (-change.amin(1)).clamp(min=_TINY))
+            worst = change.mul_(targets.index_select(0, bold).sign_()).amin(1)
+            length[bold] = length[bold].minimum(_SAFE_FALL / (-worst).clamp(min=_TINY))
         shares = torch.addcmul(shares, step, length)
         shares *= shares > 1e-14
         result.index_copy_(1, unsolved, shares)
@@ -75,9 +76,8 @@ def _solve(profiles: Tensor, targets: Tensor, loss: Loss, start: Tensor) -> Tens
         if not len(kept):
             break
         if len(kept) < 0.75 * len(unsolved):
-            shares, unsolved, targets = shares[:, kept], unsolved[kept], targets[kept]
-            profiles = profiles.index_select(1, kept) if profiles.ndim == 3 else profiles
-        mixture = _mix(profiles, shares)
+            shares, unsolved = shares[:, kept], unsolved[kept]
+            profiles, targets = _take(profiles, kept), targets.index_select(0, kept)
     return (result / result.sum(0)).T
 
 
@@ -90,16 +90,17 @@ def _mix(profiles: Tensor, shares: Tensor) -> Tensor:
     return mixture
 
 
-def _derivatives(profiles: Tensor, fall: Tensor, curvature: Tensor) -> tuple[Tensor, Tensor]:
-    """The way downhill as [classes, samples], and the Hessian as [classes, classes, samples]."""
+def _take(profiles: Tensor, samples: Tensor) -> Tensor:
+    return profiles.index_select(1, samples) if profiles.ndim == 3 else profiles
+
+
+def _hessian(profiles: Tensor, curvature: Tensor) -> Tensor:
+    """As [classes, classes, samples]."""
     if profiles.ndim == 2:
         products = (profiles[:, None] * profiles).flatten(0, 1)
-        return profiles @ fall.T, (products @ curvature.T).unflatten(0, (len(profiles), -1))
-    terms = profiles.new_empty(len(profiles) + 1, *fall.shape)
-    terms[0] = fall
-    torch.mul(profiles, curvature, out=terms[1:])
-    sums = (terms.transpose(0, 1) @ profiles.permute(1, 2, 0)).permute(1, 2, 0).contiguous()
-    return sums[0], sums[1:]
+        return (products @ curvature.T).unflatten(0, (len(profiles), -1))
+    sums = (profiles * curvature).transpose(0, 1) @ profiles.permute(1, 2, 0)
+    return sums.permute(1, 2, 0).contiguous()
 
 
 def _newton_step(shares: Tensor, downhill: Tensor, hessian: Tensor) -> Tensor:

@@ -18,11 +18,11 @@ _TOLERATED_BIAS = 0.05
 
 def most_likely(likelihoods: Tensor, samples: Samples, start: Tensor, prior: float = 0) -> Tensor:
     """`prior` adds that many imagined, certain posts of every class to each sample."""
-    likelihoods, classes = likelihoods.double(), len(start)
+    likelihoods, classes = likelihoods.T.double().contiguous(), len(start)
     shares = likelihoods.new_empty(len(samples), classes)
     for which, posts, weights in samples.blocks(classes):
         profiles = likelihoods.new_empty(classes, *posts.shape)
-        for column, profile in zip(likelihoods.T, profiles, strict=True):
+        for column, profile in zip(likelihoods, profiles, strict=True):
             torch.index_select(column, 0, posts.flatten(), out=profile.view(-1))
         if prior:
             certain = torch.eye(classes).to(profiles)[:, None].expand(-1, len(which), -1)
