@@ -74,6 +74,12 @@ def timed(work, repeats=1):
     return result, min(times)
 
 
+def in_turns(works, repeats):
+    """`timed` for each. They take turns, so that a slow spell of the machine meets them all."""
+    rounds = [[timed(work) for work in works] for _ in range(repeats)]
+    return [min(own, key=lambda run: run[1]) for own in zip(*rounds, strict=True)]
+
+
 # A small parent, because a child's peak memory starts from that of the process that forked it.
 _MEASURE = """
 import resource, subprocess, sys, time

@@ -11,7 +11,7 @@ import tempfile
 from unittest import mock
 
 import numpy as np
-from common import TOKEN, experiment, generated_posts, header, row, timed, times
+from common import TOKEN, experiment, generated_posts, header, in_turns, row, times
 from gensim.models import KeyedVectors, Word2Vec
 from network_speed import best_textbook, glove, measure
 from network_speed import ours as our_network
@@ -121,17 +121,10 @@ def plain_features():
 
 def report(name, repeats, ours, theirs):
     """Each side is a function that trains, and returns one that predicts."""
-    seconds = []
-    for train in (ours, theirs):
-        predict, training = timed(train, repeats)
-        seconds.append([training, timed(predict, repeats)[1]])
-    row(
-        name,
-        seconds[0][0],
-        times(seconds[1][0] / seconds[0][0]),
-        seconds[0][1],
-        times(seconds[1][1] / seconds[0][1]),
-    )
+    (our_model, training), (their_model, their_training) = in_turns([ours, theirs], repeats)
+    (_, predicting), (_, their_predicting) = in_turns([our_model, their_model], max(repeats, 2))
+    ratios = times(their_training / training), times(their_predicting / predicting)
+    row(name, training, ratios[0], predicting, ratios[1])
 
 
 def compare_features(name, overrides, plain, train, new, repeats):

@@ -13,7 +13,7 @@ import tempfile
 import numpy as np
 import quapy
 import torch
-from common import classified, header, row, timed, times
+from common import classified, header, in_turns, row, timed, times
 from quantifier_accuracy import BINARY, METHODS, quapy_quantifier
 from quapy.classification.methods import LowRankLogisticRegression
 from quapy.data import LabelledCollection
@@ -27,8 +27,8 @@ from sqdl.evaluation.samples import Samples
 from sqdl.experiments.build import named_quantifier, options
 
 SAMPLES, SIZE = 5_000, 100
-REPEATS = 5
-QUAPY_SECONDS = 0.5  # it gets as many of the samples as fit in this time
+REPEATS = 7
+QUAPY_SECONDS = 0.2  # it gets as many of the samples as fit in this time
 QUAPY_LEAST = 10
 FASTEST = {name: {"solver": "exact-cc", "method": "inversion"} for name in ("acc", "pacc")}
 
@@ -84,7 +84,7 @@ def measure(name, heldout, test):
         samples = protocols.app(labels, SAMPLES, SIZE, 0)
         return samples, ours.aggregate(ours.evidence(test), samples)
 
-    (samples, shares), seconds = timed(evaluate, REPEATS)
+    (samples, shares), seconds = timed(evaluate, 3)
     topics, true = (
         Samples.from_groups(torch.from_numpy(test.groups)),
         samples.shares(test.labels, 2),
@@ -101,9 +101,13 @@ def measure(name, heldout, test):
         np.clip(QUAPY_SECONDS / timed(lambda: estimate(rows[0]), 2)[1], QUAPY_LEAST, SAMPLES)
     )
     protocol = UPP(LabelledCollection(np.arange(len(labels)), labels), SIZE, repeats=count)
-    drawing = timed(lambda: list(protocol()), REPEATS)[1]
-    theirs, estimating = timed(lambda: np.array([estimate(one) for one in rows[:count]]), REPEATS)
-    rate = count / (drawing + estimating)
+
+    def evaluate_quapy():
+        list(protocol())
+        return np.array([estimate(one) for one in rows[:count]])
+
+    (_, seconds), (theirs, their_seconds) = in_turns([evaluate, evaluate_quapy], REPEATS)
+    cells[-1], rate = SAMPLES / seconds, count / their_seconds
     errors = [
         float(measures.ae(true[:count], torch.as_tensor(s)).mean())
         for s in (shares[:count], theirs)

@@ -1,4 +1,4 @@
-"""`sqdl quantify` as a whole process, beside a plain script and fastText."""
+"""`sqdl quantify general` as a whole process, beside a plain script and fastText."""
 
 import sys
 import tempfile
@@ -9,27 +9,25 @@ from common import SQDL, generated_posts, header, process, row, timed, times
 import sqdl
 
 PLAIN = [sys.executable, Path(__file__).with_name("plain_quantify.py")]
+ENGINES = ["sklearn", "fasttext"]
 
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
-    train, posts, run = folder / "train.csv", folder / "posts.csv", folder / "run"
+    train, posts = folder / "train.csv", folder / "posts.csv"
     generated_posts(20_000, seed=1).write_csv(train)
-    process(*SQDL, "train", "data=file", f"data.path={train}", f"hydra.run.dir={run}")
-    for engine in ("sklearn", "fasttext"):
+    for engine in ENGINES:
         process(*PLAIN, engine, "train", folder / engine, train)
+    commands = [[*SQDL, "quantify", "general", posts, "--by", "brand"]]
+    commands += [[*PLAIN, engine, "predict", folder / engine, posts] for engine in ENGINES]
     print(f"sqdl --help: {process(*SQDL, '--help')[0]:.2f} s")
 
     header("posts", "seconds", "peak GB", "from Python (s)", "plain script", "fastText")
-    everything, model = generated_posts(1_600_000).drop("label"), sqdl.load(run)
-    for count in (1_000, 160_000, 400_000, 1_600_000):
+    everything, model = generated_posts(1_600_000).drop("label"), sqdl.load("general")
+    for count, repeats, sides in [(1_000, 7, 3), (400_000, 2, 3), (1_600_000, 1, 1)]:
         frame = everything[:count]
         frame.write_csv(posts)
-        seconds, memory = process(*SQDL, "quantify", run, posts, "--by", "brand")
-        loaded = timed(lambda frame=frame: model.quantify(frame, by="brand"))[1]
-        others = ["", ""]
-        if count in (1_000, 400_000):
-            taken = [
-                process(*PLAIN, e, "predict", folder / e, posts)[0] for e in ("sklearn", "fasttext")
-            ]
-            others = [f"{other:.1f} s ({times(other / seconds)})" for other in taken]
-        row(f"{count:,}", seconds, memory, loaded, *others)
+        rounds = [[process(*command) for command in commands[:sides]] for _ in range(repeats)]
+        (seconds, memory), *others = map(min, zip(*rounds, strict=True))
+        loaded = timed(lambda frame=frame: model.quantify(frame, by="brand"), repeats)[1]
+        beside = [f"{other:.1f} s ({times(other / seconds)})" for other, _ in others]
+        row(f"{count:,}", seconds, memory, loaded, *(beside or ["", ""]))

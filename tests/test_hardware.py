@@ -1,4 +1,6 @@
+import gc
 import threading
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -101,3 +103,11 @@ def test_a_gpu_gives_the_cpus_probabilities(name, runs, demo):
             return open_pipeline(runs[name]).predict(Posts(demo.select("text")))
 
     np.testing.assert_allclose(probabilities("cuda"), probabilities("cpu"), atol=0.03)
+
+
+def test_a_call_that_fails_halfway_leaves_the_threads_and_the_device_as_they_were(model, demo):
+    with torch_threads(3), mock.patch("sqdl.analysis.scoring.MAX_GROUPS", 1):
+        with pytest.raises(SqdlError, match="groups"):
+            model.quantify(demo, by="topic", device="cpu")
+        gc.collect()
+        assert share() == (3, "auto")

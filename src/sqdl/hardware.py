@@ -17,7 +17,8 @@ from threadpoolctl import ThreadpoolController
 
 from sqdl.errors import SqdlError
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Share(NamedTuple):

@@ -12,6 +12,7 @@ from sklearn.svm import SVC, LinearSVC
 
 from sqdl import storage
 from sqdl.errors import SqdlError
+from sqdl.features.batches import collate
 from sqdl.features.counts import Counts
 from sqdl.models.dbn import Dbn, Rbm
 from sqdl.models.estimators import KernelSvm, Plain, fit_estimator
@@ -126,3 +127,11 @@ def test_an_svm_inside_another_estimator_opens_under_any_scikit_learn(tmp_path):
         vars(svm).pop("_effective_probability", None)
     storage.save(classifier, tmp_path)
     np.testing.assert_allclose(storage.load(tmp_path).scores(points), expected)
+
+
+def test_a_dbn_reads_sparse_features_alike_in_training_and_prediction():
+    inputs = sparse.random(30, 12, 0.3, "csr", np.float32, random_state=0)
+    network = Dbn(hidden_sizes=(5, 4), max_inputs=8, dropout=0.0)
+    network.prepare(None, inputs, 3)
+    trained = network.train()(collate(inputs, np.arange(30))).softmax(1)
+    torch.testing.assert_close(network.predict(inputs), trained)

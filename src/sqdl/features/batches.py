@@ -9,7 +9,7 @@ from sqdl.features.base import PADDING, Inputs, Sequences
 
 Batch = dict[str, Tensor]
 _PREDICTION_TOKENS = 4_096  # per batch, to stay within the CPU's cache
-_PREDICTION_ROWS = 2_048
+_PREDICTION_ROWS = 1_024
 
 
 def training_batches(

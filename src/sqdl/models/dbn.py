@@ -82,7 +82,22 @@ class Dbn(Network, id="dbn"):
         )
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.output(2 * self.stack(self._visible(batch)) - 1)
+        is_sparse = self.binary_ and not self.training
+        hidden = self._sparse_hidden(batch) if is_sparse else self.stack[0](self._visible(batch))
+        return self.output(2 * self.stack[1:](hidden) - 1)
+
+    def _sparse_hidden(self, batch: Batch) -> Tensor:
+        """Prediction's large batches are cheaper to add up term by term than to fill in."""
+        layer, values = self.stack.get_submodule("0.up"), batch["values"]
+        sums = nn.functional.embedding_bag(
+            self.slots_.to(values.device)[batch["columns"]],
+            nn.functional.pad(layer.get_parameter("weight").T, (0, 0, 0, 1)).contiguous(),
+            batch["offsets"].long(),
+            mode="sum",
+            per_sample_weights=(values > 0).float(),
+            include_last_offset=True,
+        )
+        return (sums + layer.get_parameter("bias")).sigmoid()
 
     def _visible(self, batch: Batch) -> Tensor:
         """Standardised values, or for sparse features whether each is present."""

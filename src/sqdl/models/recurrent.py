@@ -37,7 +37,12 @@ class TokenEmbedding(nn.Module):
 def pool(states: Tensor, lengths: Tensor) -> Tensor:
     """Each unit's greatest value over the post."""
     padding = torch.arange(states.shape[1], device=states.device) >= lengths[:, None]
-    return (states - 1e4 * padding[:, :, None].to(states)).max(1).values
+    return _greatest(states - 1e4 * padding[:, :, None].to(states), 1)
+
+
+def _greatest(values: Tensor, dim: int) -> Tensor:
+    """Finding where it lies is slow, and pays only on the way back."""
+    return values.max(dim).values if values.requires_grad else values.amax(dim)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -112,5 +117,5 @@ class CnnLstm(Rnn, id="cnn_lstm"):
             windows = [padded[:, at : at + length] for at in range(self.kernel_size)]
             steps = self.activate(convolution(torch.cat(windows, dim=2)))
         steps = nn.functional.pad(steps, (0, 0, 0, -length % self.pool_size), value=-1)
-        phrases = steps.unflatten(1, (-1, self.pool_size)).max(2).values
+        phrases = _greatest(steps.unflatten(1, (-1, self.pool_size)), 2)
         return self.read(phrases, (batch["lengths"] + self.pool_size - 1) // self.pool_size)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from sqdl.evaluation.samples import BLOCK_CELLS
 
-_TINY = 1e-12
+TINY = 1e-12
 _MAX_STEPS = 200
 _CLOSE_ENOUGH = 1e-3  # of a Newton step, whose own error is about its square
 # No loss here curves faster than the logarithm. Until some part of the mixture has lost this
@@ -30,17 +30,18 @@ class Loss(NamedTuple):
 
 
 SQUARED = Loss(lambda m, t: torch.ones_like(m), lambda m, t: t - m, True)  # (m - t)² / 2
-LIKELIHOOD = Loss(lambda m, t: t / m.square(), 1.0)  # -t log m
+LIKELIHOOD = Loss(lambda m, t: (t / m).div_(m), 1.0)  # -t log m
 HELLINGER = Loss(lambda m, t: (t / m).sqrt_().div_(m), 2.0)  # -4 √(m t)
 TOPSOE = Loss(lambda m, t: t / (m * (m + t)), lambda m, t: ((m + t) / (2 * m)).log())
 
 
 def match(profiles: Tensor, targets: Tensor, loss: Loss, start: Tensor) -> Tensor:
-    """`profiles` are [classes, k] or, for likelihoods, [classes, samples, k].
+    """`profiles` are [classes, k] or, for likelihoods above zero, [classes, samples, k].
 
     `targets` are [samples, k]. Directions that the profiles cannot tell apart stay at `start`.
     """
-    profiles, start = profiles.to(targets) + _TINY, start.to(targets)
+    profiles = profiles.to(targets) + TINY if profiles.ndim == 2 else profiles
+    start = start.to(targets)
     block = max(1, BLOCK_CELLS // max(targets.shape[1], len(start) ** 2))
     parts = targets.split(block)
     own = profiles.split(block, 1) if profiles.ndim == 3 else [profiles] * len(parts)
@@ -68,7 +69,7 @@ def _solve(profiles: Tensor, targets: Tensor, loss: Loss, start: Tensor) -> Tens
             change = _mix(_take(profiles, bold), step[:, bold]).div_(mixture.index_select(0, bold))
             # Where the target is zero every loss is a straight line, and any fall is safe.
             worst = change.mul_(targets.index_select(0, bold).sign_()).amin(1)
-            length[bold] = length[bold].minimum(_SAFE_FALL / (-worst).clamp(min=_TINY))
+            length[bold] = length[bold].minimum(_SAFE_FALL / (-worst).clamp(min=TINY))
         shares = torch.addcmul(shares, step, length)
         shares *= shares > 1e-14
         result.index_copy_(1, unsolved, shares)
@@ -107,7 +108,7 @@ def _newton_step(shares: Tensor, downhill: Tensor, hessian: Tensor) -> Tensor:
     """The step that keeps the sum at 1, and leaves at zero the shares that want to go below."""
     downhill = downhill - (shares * downhill).sum(0)
     free = ((shares > 0) | (downhill > 0)).to(shares.dtype)
-    hessian.diagonal().mul_(1 + 1e-9).add_(_TINY)
+    hessian.diagonal().mul_(1 + 1e-9).add_(TINY)
     for _ in shares:
         system = torch.cat([hessian * free, downhill[:, None], free[:, None]], 1) * free[:, None]
         system.diagonal().add_(1 - free.T)

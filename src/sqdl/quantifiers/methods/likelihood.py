@@ -10,7 +10,7 @@ from sqdl.errors import require_range
 from sqdl.evaluation.samples import BLOCK_CELLS, Samples
 from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier, normalised
 from sqdl.quantifiers.recalibration import Recalibration
-from sqdl.quantifiers.simplex import LIKELIHOOD, match
+from sqdl.quantifiers.simplex import LIKELIHOOD, TINY, match
 
 _RARE_CLASS = 5
 _TOLERATED_BIAS = 0.05
@@ -18,14 +18,14 @@ _TOLERATED_BIAS = 0.05
 
 def most_likely(likelihoods: Tensor, samples: Samples, start: Tensor, prior: float = 0) -> Tensor:
     """`prior` adds that many imagined, certain posts of every class to each sample."""
-    likelihoods, classes = likelihoods.T.double().contiguous(), len(start)
+    likelihoods, classes = likelihoods.T.double().contiguous() + TINY, len(start)
     shares = likelihoods.new_empty(len(samples), classes)
-    for which, posts, weights in samples.blocks(classes):
+    for which, posts, weights in samples.blocks(2 * classes):
         profiles = likelihoods.new_empty(classes, *posts.shape)
         for column, profile in zip(likelihoods, profiles, strict=True):
             torch.index_select(column, 0, posts.flatten(), out=profile.view(-1))
         if prior:
-            certain = torch.eye(classes).to(profiles)[:, None].expand(-1, len(which), -1)
+            certain = (torch.eye(classes).to(profiles) + TINY)[:, None].expand(-1, len(which), -1)
             imagined = (prior / samples.sizes[which, None]).expand(-1, classes)
             profiles, weights = torch.cat([profiles, certain], 2), torch.cat([weights, imagined], 1)
         shares[which] = match(profiles, weights, LIKELIHOOD, start)
