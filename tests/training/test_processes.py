@@ -11,7 +11,7 @@ import pytest
 import sqdl
 from sqdl.errors import SqdlError
 
-RNN = ["model=rnn", "features=bow", "model.hidden_size=16", "quantifier=pcc"]
+RNN = ["model=rnn", "features=bow", "model.hidden_size=16", "quantifier=pcc", "trainer.folds=2"]
 # The real command, but it stalls after its second checkpoint or half-way through saving the model.
 STALLING = """
 import pathlib, runpy, sys, time, safetensors.numpy, torch

@@ -15,7 +15,7 @@ from sqdl.quantifiers.validation import cross_fit
 from sqdl.training.data_module import PostData
 from sqdl.training.estimator_module import EstimatorModule
 
-RNN = ["model=rnn", "features=bow", "model.hidden_size=16", "quantifier=pcc"]
+RNN = ["model=rnn", "features=bow", "model.hidden_size=16", "quantifier=pcc", "trainer.folds=2"]
 
 
 def test_a_run_writes_its_folder_and_prints_no_noise(tmp_path):
