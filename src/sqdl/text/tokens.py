@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+from pyarrow.compute import dictionary_encode
 from scipy import sparse
 
 WORD = pl.col("word")
@@ -94,7 +96,9 @@ class Tokens:
 
 def _numbered(words: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct words in order of appearance, and each one's place among them, or -1."""
-    coded = words.to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
+    # Arrow's own pool would hold on to what each thread has freed.
+    views, pool = words.to_arrow(compat_level=pl.CompatLevel.newest()), pa.system_memory_pool()
+    coded = dictionary_encode(views, memory_pool=pool)
     return pl.Series("word", coded.dictionary), pl.Series(coded.indices).fill_null(-1).to_numpy()
 
 

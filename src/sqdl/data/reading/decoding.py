@@ -4,7 +4,7 @@ import codecs
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from itertools import chain
 from typing import TextIO
 
 import chardet
@@ -20,6 +20,7 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"),
     *("cp1252", "cp1251", "cp1256", "cp932", "cp949", "gb18030"),
 )
+_BLOCK_CHARS = 1 << 14
 _SAMPLE_BYTES = 1 << 22
 _LEAST_CONFIDENCE = 0.01  # chardet gives real text about 0.1, and sheer garble about 0.002
 
@@ -48,14 +49,20 @@ class TextFile:
             raise self._undecodable(self.encoding.upper()) from None
 
     def lines(self) -> Iterator[str]:
+        return chain.from_iterable(map(io.StringIO, self._blocks()))
+
+    def _blocks(self) -> Iterator[str]:
+        """Of whole lines, since a step of Python for each line is a fifth of reading."""
         with self.open() as stream:
-            for line in iter(partial(stream.readline, MAX_LINE_CHARS + 1), ""):
-                if len(line) > MAX_LINE_CHARS:
+            while block := stream.read(_BLOCK_CHARS):
+                block += stream.readline(MAX_LINE_CHARS + 1)
+                if len(block) - block.rfind("\n", 0, -1) - 1 > MAX_LINE_CHARS:
                     raise SqdlError(
                         f"{self.path} has a line of over {MAX_LINE_CHARS:,} characters. "
                         "Export it again with one post to a line."
                     )
-                yield line.removeprefix("\ufeff")  # joined files keep their byte-order marks
+                # Joined files keep their byte-order marks.
+                yield block.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
     def _detect_encoding(self) -> str:
         with self._stored.open() as raw:
