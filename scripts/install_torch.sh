@@ -7,7 +7,7 @@ source=""
 
 if [ "$(uname)" != Linux ]; then
     echo "Setting up .venv: about 0.5 GB to download."
-elif "$pip" config list | grep -qE 'index-url|find-links'; then
+elif "$pip" config list | grep -E 'index-url|find-links' >/dev/null; then
     echo "Setting up .venv from pip's own sources: about 0.5 GB, and 3 GB more if torch has CUDA."
 elif command -v nvidia-smi >/dev/null; then
     echo "Setting up .venv for an NVIDIA GPU: about 3.5 GB to download."

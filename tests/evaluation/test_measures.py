@@ -32,6 +32,17 @@ def test_classification_scores_by_hand():
     assert measures.classification_scores(labels, predicted) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_classification_scores_match_scikit_learn_with_absent_classes(seed):
+    from sklearn.metrics import precision_recall_fscore_support
+
+    rng = np.random.default_rng(seed)
+    labels, predicted = rng.choice([0, 2, 3, 6], 30), rng.choice([0, 3, 5, 6], 30)
+    theirs = precision_recall_fscore_support(labels, predicted, average="macro", zero_division=0)
+    ours = measures.classification_scores(labels, predicted)
+    assert [ours["precision"], ours["recall"], ours["f1"]] == pytest.approx(theirs[:3])
+
+
 def test_coverage_and_width_by_hand():
     true, low, high = torch.tensor([[[0.5, 0.5]], [[0.5, 0.0]], [[0.7, 0.4]]])
     assert measures.interval_scores(true, low, high) == pytest.approx(

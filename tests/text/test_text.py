@@ -87,3 +87,11 @@ def test_other_languages_are_told_from_english(demo):
     assert looks_english(demo["text"])
     assert not looks_english(pl.Series(["el servicio de hoy fue bastante lento pero amable"] * 30))
     assert not looks_english(pl.Series(["الخدمة كانت بطيئة جدا اليوم"] * 30))
+
+
+def test_cleanings_of_the_same_tokens_keep_their_own_results():
+    tokens, cleaning = tokenize(pl.Series(["Sooo GOOD"])), Cleaning()
+    assert cleaning(tokens).to_lists() == [["soo", "good"]]
+    cleaning.lower_case = False
+    assert cleaning(tokens).to_lists() == [["Soo", "GOOD"]]
+    assert Cleaning()(tokens).to_lists() == [["soo", "good"]]

@@ -41,12 +41,15 @@ def interval_scores(true: Tensor, low: Tensor, high: Tensor) -> dict[str, float]
 
 
 def classification_scores(labels: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    """Macro averages over the classes that occur or are predicted."""
-    from sklearn.metrics import precision_recall_fscore_support  # slow to import
+    """Macro averages over the classes that occur or are predicted.
 
-    scores = precision_recall_fscore_support(labels, predicted, average="macro", zero_division=0)
-    named = dict(zip(["precision", "recall", "f1"], map(float, scores[:3]), strict=True))
-    return {"accuracy": float((labels == predicted).mean()), **named}
+    Importing scikit-learn's would add half to the time of `sqdl evaluate` on a small file.
+    """
+    right, width = labels == predicted, max(labels.max(), predicted.max()) + 1
+    hits, true, said = (np.bincount(c, minlength=width) for c in (labels[right], labels, predicted))
+    totals = {"precision": said, "recall": true, "f1": (true + said) / 2}
+    scores = {name: (hits / total.clip(min=1))[true + said > 0] for name, total in totals.items()}
+    return {name: float(each.mean()) for name, each in {"accuracy": right, **scores}.items()}
 
 
 def _smooth(shares: Tensor, sizes: Tensor) -> Tensor:

@@ -53,6 +53,11 @@ class Cleaning(Component, id="cleaning"):
         return self.drop_stop_words or self.lemmatise or (self.stem and self.stemmer == "english")
 
     def __call__(self, tokens: Tokens) -> Tokens:
+        if (key := repr(self)) not in tokens.cleaned:
+            tokens.cleaned[key] = self._clean(tokens)
+        return tokens.cleaned[key]
+
+    def _clean(self, tokens: Tokens) -> Tokens:
         word = WORD.str.to_lowercase() if self.lower_case else WORD
         if self.normalise_arabic:
             word = word.str.replace_many(_ARABIC_SPELLINGS)

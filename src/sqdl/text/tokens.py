@@ -38,6 +38,11 @@ class Tokens:
         """The post that each token belongs to."""
         return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
 
+    @cached_property
+    def cleaned(self) -> dict[str, "Tokens"]:
+        """By the cleaning's settings. Fitting, each fold and each part of a union ask anew."""
+        return {}
+
     def take(self, rows: np.ndarray) -> "Tokens":
         lengths = self.lengths[rows]
         ids = self.ids[ranges(self.offsets[rows], lengths)]

@@ -62,9 +62,11 @@ class PostData(LightningDataModule):
 
         self.sketcher = Sketcher().fit(self.train.tokens)
         # A held-out post's own words must be as unknown as a new post's would be.
+        unaware = (Sketcher().fit(posts.tokens.take(split.fit)) for split in self.splits)
+        sketchers = unaware if self.refits_on_all else [self.sketcher]
         sketches = [
-            Sketcher().fit(posts.tokens.take(split.fit)).sketch(posts.tokens.take(split.held))
-            for split in self.splits
+            sketcher.sketch(posts.tokens.take(split.held))
+            for sketcher, split in zip(sketchers, self.splits, strict=True)
         ]
         self._sketch, self._keywords = torch.cat(sketches), self.sketcher.keywords(self.held.tokens)
         self._vectors = cache(self._held_vectors)
