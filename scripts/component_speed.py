@@ -18,14 +18,17 @@ from network_speed import ours as our_network
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.feature_selection import SelectKBest, chi2
+from sklearn.kernel_approximation import Nystroem
 from sklearn.neural_network import BernoulliRBM, MLPClassifier
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
+from sklearn.svm import LinearSVC
 from textblob.en import tag
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from sqdl.data.corpus import Corpus
 from sqdl.hardware import own_threads, single_blas_thread
+from sqdl.models.approximate_svm import ApproximateSvm
 from sqdl.models.estimators import fit_estimator
 from sqdl.text.posts import Posts
 from sqdl.training.data_module import PostData
@@ -162,7 +165,11 @@ def compare_estimator(name, train, new, repeats):
     def theirs():
         vectorizer = tfidf()
         vectors = vectorizer.fit_transform(train["text"].to_list())
-        classifier = setup.model.build(vectors).fit(vectors, labels)
+        classifier = setup.model.build(vectors)
+        if isinstance(classifier, ApproximateSvm):
+            kernel = Nystroem(gamma=classifier.gamma, n_components=classifier.components)
+            classifier = make_pipeline(kernel, LinearSVC(C=classifier.C, dual=False, tol=1e-3))
+        classifier.fit(vectors, labels)
         score = getattr(classifier, "predict_proba", None) or classifier.decision_function
         return lambda: score(vectorizer.transform(new["text"].to_list()))
 

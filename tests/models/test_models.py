@@ -76,6 +76,31 @@ def test_the_kernel_approximation_solves_what_a_line_cannot():
     assert "approximated" in svm.check_size(600)
 
 
+@pytest.mark.parametrize("classes", [2, 4])
+def test_the_approximate_svm_finds_scikit_learns_solution(classes):
+    rng = np.random.default_rng(0)
+    points, weights = rng.normal(size=(400, 6)), rng.random(400) + 0.5
+    labels = (points + rng.normal(size=(400, 6)))[:, :classes].argmax(1)
+    svm = KernelSvm(C=3, exact_up_to=100, components=40).build(points)
+    mapped = Nystroem(gamma=svm.gamma, n_components=40, random_state=0).fit_transform(points)
+    theirs = LinearSVC(C=3, dual=False, tol=1e-8).fit(mapped, labels, weights)
+    ours = fit_estimator(svm, sparse.csr_matrix(points), labels, 0, weights)
+    np.testing.assert_allclose(ours.scores(points), AnyEstimator(theirs).scores(mapped), atol=0.01)
+
+
+def test_alike_posts_do_not_spoil_the_kernel_approximation():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(1_000, 2)).round(1).astype(np.float32)
+    labels = (points[:, 0] + rng.normal(size=1_000) > 0).astype(int)
+    # Either number of landmarks spans so smooth a kernel, so both must find the same function.
+    fewer, more = (
+        fit_estimator(KernelSvm(exact_up_to=1, components=count).build(points), points, labels, 0)
+        for count in (300, 600)
+    )
+    central = points[np.abs(points).max(1) < 2]
+    np.testing.assert_allclose(fewer.scores(central), more.scores(central), atol=0.005)
+
+
 def test_a_million_posts_are_refused_with_the_alternative(experiment):
     for model in (experiment("model=svm").model, experiment("model=knn").model, Plain(SVC())):
         with pytest.raises(SqdlError, match="model=linear_svm"):

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from sqdl.errors import SqdlError
 from sqdl.features.base import Features, Form, Matrix
+from sqdl.models.approximate_svm import ApproximateSvm
 from sqdl.models.conversion import as_arrays
 from sqdl.models.fitted import ScoreClassifier
 
@@ -86,19 +87,14 @@ class KernelSvm(Estimator):
     max_posts: int = 300_000
 
     def build(self, inputs: Matrix) -> Any:
-        from sklearn.kernel_approximation import Nystroem
-        from sklearn.pipeline import make_pipeline
-        from sklearn.svm import SVC, LinearSVC
+        from sklearn.svm import SVC
 
         if inputs.shape[0] <= self.exact_up_to:
             return SVC(C=self.C, class_weight=self.class_weight, cache_size=500)
         squares = inputs.power(2) if sparse.issparse(inputs) else inputs**2
         variance = squares.mean() - inputs.mean() ** 2  # for SVC's gamma="scale"
-        kernel = Nystroem(
-            gamma=float(1 / (inputs.shape[1] * variance)), n_components=self.components
-        )
-        linear = LinearSVC(C=self.C, class_weight=self.class_weight, dual=False, tol=1e-3)
-        return make_pipeline(kernel, linear)
+        gamma = float(1 / (inputs.shape[1] * variance)) if variance > 0 else 1.0
+        return ApproximateSvm(self.C, self.class_weight, gamma, self.components)
 
     def check_size(self, posts: int) -> str | None:
         _refuse_above(self.max_posts, posts, self)
@@ -120,6 +116,8 @@ def fit_estimator(
 ) -> ScoreClassifier:
     from sklearn.utils.validation import has_fit_parameter
 
+    if isinstance(estimator, ApproximateSvm):
+        return estimator.fit(inputs, labels, seed, weights)
     settings = estimator.get_params()
     unseeded = [k for k, value in settings.items() if k.endswith("random_state") and value is None]
     weighted = weights is not None and has_fit_parameter(estimator, "sample_weight")
