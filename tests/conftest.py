@@ -1,4 +1,3 @@
-import gc
 import json
 import os
 import sys
@@ -17,8 +16,6 @@ import pytest
 import sqdl
 
 DEMO = Path(sqdl.__file__).parent / "data" / "demo.csv"
-
-gc.set_threshold(100_000)  # walking the libraries' million objects took a twelfth of the suite
 
 
 @pytest.fixture(scope="session", autouse=True)
