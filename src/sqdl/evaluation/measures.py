@@ -43,7 +43,7 @@ def interval_scores(true: Tensor, low: Tensor, high: Tensor) -> dict[str, float]
 def classification_scores(labels: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     """Macro averages over the classes that occur or are predicted.
 
-    Importing scikit-learn's would add half to the time of `sqdl evaluate` on a small file.
+    Importing scikit-learn's would add a third to the time of `sqdl evaluate` on a small file.
     """
     right, width = labels == predicted, max(labels.max(), predicted.max()) + 1
     hits, true, said = (np.bincount(c, minlength=width) for c in (labels[right], labels, predicted))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sqdl.features.base import Matrix
+from sqdl.models.conversion import after_nystroem
 from sqdl.models.fitted import Kernel
 
 
@@ -28,12 +29,11 @@ class ApproximateSvm:
         signs = np.where(labels[:, None] == np.unique(labels), 1, -1)
         signs = signs[:, 1:] if signs.shape[1] == 2 else signs
         found = _squared_hinge(mapped, signs, costs if weights is None else costs * weights)
-        options = {"metric": "rbf", "gamma": self.gamma}
-        return Kernel(kernel.normalization_.T @ found[:-1], found[-1], kernel.components_, options)
+        return after_nystroem(kernel, found[:-1], found[-1])
 
 
 def _squared_hinge(rows: np.ndarray, signs: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """LinearSVC's solution for each column of `signs`. On dense rows it takes ten times as long.
+    """LinearSVC's solution for each column of `signs`. LinearSVC is far slower on dense rows.
 
     `rows` is overwritten.
     """

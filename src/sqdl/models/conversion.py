@@ -30,9 +30,7 @@ def as_arrays(model: Any) -> fitted.ScoreClassifier:
         return _svm(model)
     if kind == "Pipeline" and list(map(_kind, model)) == ["Nystroem", "LinearSVC"]:
         kernel, linear = model
-        weights = kernel.normalization_.T @ linear.coef_.T
-        options = {"metric": kernel.kernel, **kernel._get_kernel_params()}
-        return fitted.Kernel(weights, linear.intercept_, kernel.components_, options)
+        return after_nystroem(kernel, linear.coef_.T, linear.intercept_)
     if kind == "KNeighborsClassifier":
         return fitted.Neighbours(model._fit_X, model._y, model.get_params())
     if kind in ("DecisionTreeClassifier", "RandomForestClassifier", "ExtraTreesClassifier"):
@@ -40,6 +38,12 @@ def as_arrays(model: Any) -> fitted.ScoreClassifier:
     if kind == "AdaBoostClassifier" and _kind(model.estimator_) == "DecisionTreeClassifier":
         return _trees(model.estimators_, model.estimator_weights_)
     return fitted.AnyEstimator(model)
+
+
+def after_nystroem(kernel: Any, weights: np.ndarray, bias: np.ndarray) -> fitted.Kernel:
+    """A linear classifier of the columns that a fitted `Nystroem` gives."""
+    options = {"metric": kernel.kernel, **kernel._get_kernel_params()}
+    return fitted.Kernel(kernel.normalization_.T @ weights, bias, kernel.components_, options)
 
 
 def _kind(model: Any) -> str | None:
