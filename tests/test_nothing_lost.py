@@ -134,3 +134,16 @@ def test_a_terminal_that_lacks_a_character_does_not_stop_a_command(monkeypatch):
     with clear_errors():
         print("café", end="", flush=True)
     assert terminal.buffer.getvalue() == rb"caf\xe9"
+
+
+def test_no_output_replaces_a_file_of_topics_or_of_the_model(tmp_path, model, demo_run):
+    (topics := tmp_path / "topics.csv").write_text("delays=late")
+    for output in (topics, demo_run / "model" / "state.json"):
+        with pytest.raises(SqdlError, match="also an input"):
+            model.quantify(["late again"], topic=topics, output=output)
+
+
+def test_a_sheet_in_the_folder_of_posts_is_not_posts(tmp_path, model):
+    (tmp_path / "posts.csv").write_text("text\nlate again\nlovely ride\n")
+    (sheet := tmp_path / "mine.csv").write_text("text,label\nlate again,negative\n")
+    assert model.quantify(tmp_path, labels=sheet)["n"][0] == 2

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import date
@@ -21,9 +20,9 @@ from sqdl.analysis.predict import predictions
 from sqdl.analysis.reasons import reasons_column
 from sqdl.analysis.scoring import score_posts
 from sqdl.analysis.shares import NET, Analysis
-from sqdl.analysis.sheets import read_sheets, sheet_list
+from sqdl.analysis.sheets import read_sheets, sheet_files, sheet_list
 from sqdl.analysis.source import Source, user_names
-from sqdl.analysis.topics import Given, Topics
+from sqdl.analysis.topics import Given, Topics, topic_files
 from sqdl.analysis.truth import evaluate_table
 from sqdl.analysis.two_stage import rescore
 from sqdl.data.reading import ReadOptions
@@ -31,7 +30,7 @@ from sqdl.errors import SqdlError, require_choice, require_range
 from sqdl.files import write_text
 from sqdl.hardware import find_device, own_threads
 from sqdl.pipeline.pipeline import Pipeline
-from sqdl.pipeline.ready import open_pipeline, pilot_for
+from sqdl.pipeline.ready import model_files, open_pipeline, pilot_for
 from sqdl.progress import step
 from sqdl.reports import tables, terminal
 from sqdl.reports.export import check_output, write_table
@@ -57,6 +56,7 @@ class Reading(TypedDict, total=False):
     drop_duplicates: bool
     drop_retweets: bool
     where: str | Sequence[str] | None
+    scale: str | tuple[float, float] | None
     scheduler: str | None
     device: str | None
 
@@ -116,7 +116,7 @@ class Model:
     ) -> Any:
         """Shares with intervals: one row per group, period and class, and with `net` one more."""
         source = self._source(posts, options, by, every)
-        _check_outputs(source, options, output, report)
+        _check_outputs(source, output, report)
         analysis = self._analyse(source, options, level, needs_net=net)
         with step("Estimating shares"):
             shares = analysis.by(analysis.table.keys)
@@ -156,7 +156,7 @@ class Model:
     ) -> Any:
         """Each group against the `rest`, the `previous` period, a named group, or before a date."""
         source = self._source(posts, options, by, every)
-        _check_outputs(source, options, output)
+        _check_outputs(source, output)
         if (start := contrasts.moment(against, source.options)) is not None:
             if every:
                 raise SqdlError(f"A contrast against {against} has two periods. Leave out --every.")
@@ -204,7 +204,7 @@ class Model:
                     f"{name} must be a whole number of at least {least}, not {value!r}."
                 )
         source = self._source(posts, options, by, every)
-        _check_outputs(source, options, output)
+        _check_outputs(source, output)
         analysis = self._analyse(source, options)
         sheet = draw_sheet(analysis.by(analysis.table.keys), count, per_group is not None, seed)
         if output:
@@ -226,7 +226,7 @@ class Model:
     ) -> dict[str, float]:
         """The model's errors on posts whose `label` is known, under the keys of a run's metrics."""
         source = self._source(posts, options, by, every, Reading, label=label, want_label=True)
-        _check_outputs(source, {}, output, report, [".json"])
+        _check_outputs(source, output, report, [".json"])
         analysis = self._analyse(
             source, {"scheduler": options.get("scheduler"), "encode_all": True}, level
         )
@@ -253,7 +253,7 @@ class Model:
         With `output` the rows are streamed to that file, and nothing is returned.
         """
         source = self._source(posts, options, known=Reading, keep_columns=True)
-        _check_outputs(source, {}, output)
+        _check_outputs(source, output)
         chunks = predictions(self._pipeline_for(source), source, options.get("scheduler"))
         with step("Scoring the posts"):
             if output:
@@ -280,9 +280,9 @@ class Model:
         reading |= fixed | {"by": _several(by), "where": _several(options.get("where"))}
         reading["extra"] = _several(self._column)
         style = "--{}" if self._for_command else "{}="
-        return Source(
-            posts, ReadOptions(want_time=every is not None, option_style=style, **reading), every
-        )
+        how = ReadOptions(want_time=every is not None, option_style=style, **reading)
+        other_inputs = [*sheet_files(options.get("labels")), *topic_files(options.get("topic"))]
+        return Source(posts, how, every, [*other_inputs, *model_files(self._name)])
 
     def _pipeline_for(self, source: Source) -> Pipeline:
         return self._pipeline or column_pipeline(source)
@@ -335,19 +335,16 @@ def _several(given: Any) -> tuple[str, ...]:
 
 def _check_outputs(
     source: Source,
-    options: Options,
     output: PathLike | None,
     report: PathLike | None = None,
     suffixes: Sequence[str] = (),
 ) -> None:
-    sheets = sheet_list(options.get("labels"))
-    taken = [*source.paths, *(Path(each) for each in sheets if isinstance(each, str | os.PathLike))]
     for path, allowed in [(output, suffixes), (report, _HTML)]:
         if path:
-            check_output(Path(path), taken, allowed)
+            check_output(Path(path), source.input_files, allowed)
 
 
 def _log_account(source: Source, notes: list[str]) -> None:
-    """Python shows warnings unasked, so skipped rows are never silent."""
+    """Log as warnings, which Python shows unasked, all notes but those that say all went well."""
     for note in notes:
-        log.log(logging.WARNING if source.rows_used < source.rows_read else logging.INFO, note)
+        log.log(logging.INFO if note in source.routine_lines else logging.WARNING, note)

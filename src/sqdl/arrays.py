@@ -9,6 +9,7 @@ import torch
 from scipy import sparse
 
 from sqdl.components import Component
+from sqdl.data.class_columns import class_order, column_names
 from sqdl.errors import SqdlError, require_choice, require_range
 from sqdl.evaluation import protocols
 from sqdl.evaluation.results import by_class
@@ -25,8 +26,9 @@ from sqdl.uncertainty.posterior import Posterior
 class ArrayQuantifier:
     """`method` is a name such as "emq", with its `settings`, or a `Quantifier` of one's own.
 
-    Probabilities have a row for each item and a column for each class, in the sorted order of the
-    labels, as scikit-learn's `predict_proba` gives them.
+    Probabilities have a row for each item and a column for each class. A frame's columns are
+    matched to the classes by name. An array's are in the sorted order of the labels, as
+    scikit-learn's `predict_proba` gives them.
     """
 
     classes_: np.ndarray
@@ -46,16 +48,19 @@ class ArrayQuantifier:
 
         `groups` are their topics, if the items to come will be on new ones.
         """
-        posts = _classified(probabilities)
-        count, classes = posts.probabilities.shape
+        given = _as_array(probabilities)
+        count, classes = given.shape
         names, numbers = _distinct(labels, count, "labels")
         if len(names) < classes and names.dtype.kind in "iu" and set(names) <= set(range(classes)):
             names, numbers = np.arange(classes), names[numbers].astype(np.int64)
         if len(names) != classes:
             raise SqdlError(f"There are {len(names)} distinct labels, but {classes} columns.")
+        columns = column_names(probabilities)
+        order = class_order(columns, list(map(str, names)), [])
         self.classes_, self._errors = names, None
+        self._columns = [columns[place] for place in order] if len(columns) > 1 else []
         self._heldout = Heldout(
-            **vars(posts),
+            **vars(_classified(given[:, order])),
             labels=torch.from_numpy(numbers),
             groups=None if groups is None else _distinct(groups, count, "groups")[1],
             families=np.arange(count),
@@ -98,10 +103,12 @@ class ArrayQuantifier:
     def _evidence(self, probabilities: Any) -> Evidence:
         if not hasattr(self, "classes_"):
             raise SqdlError("This quantifier is not fitted yet. Call fit first.")
-        posts = _classified(probabilities)
-        if (columns := posts.probabilities.shape[1]) != len(self.classes_):
+        given = _as_array(probabilities)
+        if (columns := given.shape[1]) != len(self.classes_):
             raise SqdlError(f"There are {columns} columns, but {len(self.classes_)} classes.")
-        return self._fitted.evidence(posts)
+        classes = list(map(str, self.classes_))
+        order = class_order(column_names(probabilities), classes, self._columns)
+        return self._fitted.evidence(_classified(given[:, order]))
 
 
 def _named(name: str, settings: dict[str, Any]) -> Quantifier:
@@ -117,7 +124,7 @@ def _named(name: str, settings: dict[str, Any]) -> Quantifier:
     return kinds[name.lower()](**settings)
 
 
-def _classified(probabilities: Any) -> Classified:
+def _as_array(probabilities: Any) -> np.ndarray:
     """A single column is the chance of the second of two classes."""
     try:
         given = np.array(probabilities, dtype=float)
@@ -135,8 +142,12 @@ def _classified(probabilities: Any) -> Classified:
             "Probabilities must be a table with a row for each item, whose numbers lie from 0 to 1 "
             "and add up to 1. For logits or margins, apply a softmax first."
         )
+    return given
+
+
+def _classified(given: np.ndarray) -> Classified:
     no_words = torch.zeros(len(given), 1, dtype=torch.int8)
-    return Classified(normalised(torch.from_numpy(given)), no_words, _no_features)
+    return Classified(normalised(torch.from_numpy(given).contiguous()), no_words, _no_features)
 
 
 def _no_features() -> None:

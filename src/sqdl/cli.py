@@ -33,9 +33,9 @@ Level = Annotated[float, Option(help="How often an interval should hold the trut
 
 
 def _flag(name: str, kind: Any, help: str, default: Any = None) -> Parameter:
-    option = Option(
-        f"--{name.replace('_', '-')}", help=help + " May be repeated." * (kind is _MANY)
-    )
+    if kind is _MANY:
+        help += " May be repeated."
+    option = Option(f"--{name.replace('_', '-')}", help=help)
     return Parameter(
         name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
     )
@@ -43,7 +43,7 @@ def _flag(name: str, kind: Any, help: str, default: Any = None) -> Parameter:
 
 _ONE, _MANY = str | None, list[str] | None
 _GROUPS = [
-    _flag("by", _MANY, "A column to group by."),
+    _flag("by", _MANY, "A column to group by, or `file`."),
     _flag("every", _ONE, "The length of a period: 15min, 6h, 1d, 1w, 1mo..."),
 ]
 _ESTIMATES = [
@@ -55,6 +55,7 @@ _ESTIMATES = [
 ]
 _READING = [
     _flag("where", _MANY, 'Keep the rows that match, as in "lang=en" or "followers>100".'),
+    _flag("scale", _ONE, "With column:NAME, the most negative and most positive score: 1..5."),
     _flag("text", _ONE, "The column of text, where it is not obvious."),
     _flag("time", _ONE, "The column of times, where it is not obvious."),
     _flag("timezone", str, "Of the periods, and of times that state no zone.", "UTC"),

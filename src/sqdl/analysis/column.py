@@ -1,15 +1,18 @@
 """`column:NAME`: verdicts or scores that another tool has put in the file, taken as a model."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 import torch
 from torch import Tensor
 
+from sqdl.analysis.scales import NEUTRAL_WITHIN, Scale, Scores, infer_scale
 from sqdl.analysis.source import Source
+from sqdl.analysis.verdicts import SENTIMENTS, read_verdicts
 from sqdl.data.corpus import MAX_CLASSES
-from sqdl.data.reading.labels import label_key, label_keys, merge_spellings
+from sqdl.data.reading.labels import label_keys
 from sqdl.data.reading.numbers import NumberParser
 from sqdl.errors import SqdlError
 from sqdl.features.base import Features, Inputs
@@ -19,10 +22,7 @@ from sqdl.quantifiers.methods.counting import CC
 from sqdl.quantifiers.sketches import Sketcher
 from sqdl.text.posts import Posts
 
-_SENTIMENTS = ["negative", "neutral", "positive"]
-_NEUTRAL_WITHIN = 0.05  # of the scale's half, around its middle: VADER's convention
 _SCORE_SHARPNESS = 3.0  # log-odds at the ends of the scale
-_SCALE_ENDS = [1, 2, 4, 5, 7, 10, 100]
 
 
 @dataclass
@@ -45,49 +45,80 @@ class AsGiven(Classifier):
 
 
 def column_pipeline(source: Source) -> Pipeline:
-    """The column's values decide its classes, so it is read once before the posts are scored."""
+    """Read the column once to find its classes, and have `source` skip the cells that have none."""
     [name] = source.options.extra
-    chunks = source.chunks()
-    counted = pl.concat(chunk[f"extra:{name}"].value_counts(name="n") for chunk in chunks)
-    cells, counts = counted.group_by(f"extra:{name}", maintain_order=True).sum()
-    numbers = NumberParser(name, lambda: iter([cells]))(cells).fill_nan(None)
-    if numbers.count() > numbers.null_count():
-        if numbers.has_nulls() or not numbers.is_finite().all():
-            odd = cells.filter(~numbers.is_finite().fill_null(False))[0]
-            raise SqdlError(
-                f"The column '{name}' mixes scores with '{odd}'. Leave such rows out with "
-                f"{source.options.spell('where', f'{name}!={odd}')}."
-            )
-        classes, (probabilities, note) = _SENTIMENTS, _from_scores(numbers.to_numpy())
+    column = f"extra:{name}"
+    cells, counts = _counted(chunk[column] for chunk in source.chunks())
+    numbers = NumberParser(name, lambda: source.whole_column(column))(cells).to_numpy()
+    if source.options.scale is not None or _is_most(np.isfinite(numbers), counts):
+        scale = _scale(source, name, Scores.of(numbers, counts.to_numpy()))
+        readable, wanted = scale.holds(numbers), f"scores on the scale {scale}"
+        classes, probabilities = SENTIMENTS, _from_scores(scale.signed(numbers[readable]))
+        source.notes.append(
+            f"Scores are read on a scale from {scale.negative:g} (negative) "
+            f"to {scale.positive:g} (positive)."
+        )
     else:
-        classes, note = _classes(name, merge_spellings(cells, counts)), ""
-        keys = cells.to_frame("key").select(label_key(pl.col("key"))).to_numpy()
-        probabilities = (keys == np.array(label_keys(classes), dtype=object)).astype(float)
-    features = Column(f"extra:{name}", cells, probabilities)
-    return Pipeline(classes, features, AsGiven(), Sketcher(), CC(), caveat=note + UNTESTED)
+        verdicts = read_verdicts(cells, counts)
+        readable, wanted = verdicts.is_not_null().to_numpy(), "verdicts"
+        classes = _classes(name, verdicts.drop_nulls())
+        probabilities = (verdicts.drop_nulls().to_numpy()[:, None] == classes).astype(float)
+    if not readable.all():
+        unreadable = cells.filter(~readable)
+        if not _is_most(readable, counts):
+            raise SqdlError(
+                f"Most cells of '{name}' are not {wanted}, such as '{unreadable[0][:60]}'. "
+                "Name another column or scale."
+            )
+        source.options = replace(source.options, unreadable_extra=frozenset(unreadable))
+        examples = ", ".join(repr(cell[:40]) for cell in unreadable.head(3))
+        source.notes.append(f"Cells of '{name}' that are not {wanted} are skipped: {examples}.")
+    features = Column(column, cells.filter(readable), probabilities)
+    return Pipeline(classes, features, AsGiven(), Sketcher(), CC(), caveat=UNTESTED)
+
+
+def _counted(chunks: Iterable[pl.Series]) -> tuple[pl.Series, pl.Series]:
+    """Return the distinct cells, the commonest first, and how many rows have each."""
+    parts = [
+        chunk.drop_nulls().to_frame("cell").group_by("cell", maintain_order=True).len()
+        for chunk in chunks
+    ]
+    counted = pl.concat(parts).group_by("cell", maintain_order=True).sum()
+    counted = counted.sort("len", descending=True, maintain_order=True)
+    return counted["cell"], counted["len"]
+
+
+def _is_most(chosen: np.ndarray, counts: pl.Series) -> bool:
+    return bool(2 * counts.filter(chosen).sum() >= counts.sum())
+
+
+def _scale(source: Source, name: str, used: Scores) -> Scale:
+    options = source.options
+    if options.scale is not None:
+        return Scale.parse(options.scale, options)
+    if source.rows_used == source.rows_read:
+        return infer_scale(used, used, name, options)
+    # The rows that a filter keeps may show only one end of the scale.
+    cells, counts = _counted(source.whole_column(f"extra:{name}"))
+    numbers = NumberParser(name, lambda: [cells])(cells)
+    return infer_scale(Scores.of(numbers.to_numpy(), counts.to_numpy()), used, name, options)
 
 
 def _classes(name: str, verdicts: pl.Series) -> list[str]:
     """A tool that never said `neutral` here must not keep a person from saying it."""
-    spelt = dict(zip(label_keys(verdicts), verdicts, strict=True))
-    if set(spelt) <= set(_SENTIMENTS):
-        return [spelt.get(key, key) for key in _SENTIMENTS]
+    distinct = verdicts.unique()
+    spelt = dict(zip(label_keys(distinct), distinct, strict=True))
+    if spelt and set(spelt) <= set(SENTIMENTS):
+        return [spelt.get(key, key) for key in SENTIMENTS]
     if not 2 <= len(spelt) <= MAX_CLASSES:
         raise SqdlError(
-            f"The column '{name}' has {len(spelt):,} distinct values. Name one with scores, or "
+            f"The column '{name}' has {len(spelt):,} distinct verdicts. Name one with scores, or "
             f"with 2 to {MAX_CLASSES} verdicts."
         )
-    return sorted(spelt.values())
+    return sorted(distinct)
 
 
-def _from_scores(scores: np.ndarray) -> tuple[np.ndarray, str]:
-    """The scale is the smallest usual one that holds all scores."""
-    least, most = scores.min(), np.abs(scores).max()
-    high = next((end for end in _SCALE_ENDS if end >= most), most)
-    is_rating = least >= 1 and 1 < high <= 10
-    high = max(high, 5) if is_rating and most > 3 else most if is_rating else high
-    low = -high if least < 0 else int(is_rating)
-    signed = (2 * scores - low - high) / (high - low)
-    logits = np.stack([-signed - _NEUTRAL_WITHIN, 0 * signed, signed - _NEUTRAL_WITHIN], axis=1)
-    note = f"Scores are read on a scale from {low:g} (negative) to {high:g} (positive). "
-    return torch.from_numpy(logits * _SCORE_SHARPNESS).softmax(1).numpy(), note
+def _from_scores(signed: np.ndarray) -> np.ndarray:
+    """Return class probabilities for scores from -1 to 1, which are surer towards the ends."""
+    logits = np.stack([-signed - NEUTRAL_WITHIN, 0 * signed, signed - NEUTRAL_WITHIN], axis=1)
+    return torch.from_numpy(logits * _SCORE_SHARPNESS).softmax(1).numpy()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 from torch import Tensor
 
+from sqdl.analysis.cuts import chunks_noting_cuts
 from sqdl.analysis.source import Source, user_names
 from sqdl.analysis.workers import map_chunks
 from sqdl.pipeline.pipeline import Pipeline
@@ -16,7 +17,7 @@ def predictions(
 ) -> Iterator[pl.DataFrame]:
     classes = pl.Series("predicted", pipeline.classes)
     for chunk, probabilities in map_chunks(
-        class_probabilities, pipeline, source.chunks(), scheduler
+        class_probabilities, pipeline, chunks_noting_cuts(source, pipeline), scheduler
     ):
         columns = pl.from_numpy(
             probabilities.numpy(), [f"p_{name}" for name in classes], orient="row"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from sqdl.analysis.cuts import chunks_noting_cuts
 from sqdl.analysis.source import Source
 from sqdl.analysis.texts import Texts
 from sqdl.analysis.topics import Topics
@@ -36,7 +37,8 @@ def score_posts(
     keys = [*source.group_columns, *["topic"] * bool(topics)]
     keys += source.key_columns[len(source.group_columns) :]
     chunks, texts, scores, seen = [], Texts(), Growing(), pl.DataFrame()
-    for chunk, scored in map_chunks(_score, pipeline, source.chunks(), scheduler):
+    unscored = chunks_noting_cuts(source, pipeline)
+    for chunk, scored in map_chunks(_score, pipeline, unscored, scheduler):
         chunk = chunk.with_columns(topic=topics.of(pl.col("text"))) if topics else chunk
         seen = pl.concat([seen, chunk.select(keys)]).unique() if keys else seen
         if len(seen) > MAX_GROUPS:

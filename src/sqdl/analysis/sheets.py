@@ -1,12 +1,14 @@
 """Read sheets of labels, and tell from their marks how their posts were drawn."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from sqdl.data.reading import MAX_POST_CHARS, read_table
-from sqdl.data.reading.columns import find_column, matching_columns
+from sqdl.data.reading import MAX_POST_CHARS
+from sqdl.data.reading.annotations import read_labels
+from sqdl.data.reading.columns import matching_columns
 from sqdl.data.reading.labels import label_keys
 from sqdl.errors import SqdlError, suggest
 
@@ -27,6 +29,12 @@ def sheet_list(labels: Any) -> list[Any]:
     if isinstance(labels, list | tuple) and not any(isinstance(each, dict) for each in labels):
         return list(labels)
     return [] if labels is None else [labels]
+
+
+def sheet_files(labels: Any) -> list[Path]:
+    """Return the paths of those sheets that are files."""
+    sheets = sheet_list(labels)
+    return [Path(each).expanduser() for each in sheets if isinstance(each, str | os.PathLike)]
 
 
 def read_sheets(
@@ -75,32 +83,27 @@ def unguarded(cells: pl.Series) -> pl.Series:
 
 def _read(sheet: Any, classes: list[str], columns: list[str], text: str | None) -> pl.DataFrame:
     name = str(sheet) if isinstance(sheet, str | os.PathLike) else "The label table"
-    table = read_table(sheet).select(pl.all().str.strip_chars().replace("", None))
+    table = read_labels(sheet, name, [*classes, IRRELEVANT], text)
 
     def column(*names: str | None) -> pl.Series:
         found = next((c for n in names if n for c in matching_columns(table.columns, n)), None)
         return table[found] if found else pl.repeat(None, len(table), dtype=pl.String, eager=True)
 
-    wanted = {"text": column("text", text, find_column(table.columns, "text"))}
-    wanted["label"] = column("label", find_column(table.columns, "label"))
-    if missing := [role for role, cells in wanted.items() if cells.name not in table.columns]:
-        raise SqdlError(
-            f"{name} has no column {', '.join(missing)}. A sheet needs `text` and `label`."
-        )
     row = column("row").str.replace(r"[.,]0{1,2}$", "").str.replace_all(r"[,.\s']", "")
     named = (key.partition(":") for key in columns if ":" in key)
     rows = pl.DataFrame(
         {
             "row": row.cast(pl.Int64, strict=False),
-            "text": unguarded(wanted["text"]).str.head(MAX_POST_CHARS),
-            "answer": class_numbers(wanted["label"], [*classes, IRRELEVANT], name),
+            "text": unguarded(table["text"]).str.head(MAX_POST_CHARS),
+            "answer": class_numbers(table["label"], [*classes, IRRELEVANT], name),
             "draw": column("draw"),
             **{"".join(key): unguarded(column(f"input_{key[2]}", key[2])) for key in named},
         }
     ).with_columns(file=pl.lit(name))
     if rows.filter(pl.col("text").is_null())["answer"].count():
         raise SqdlError(f"{name} has a label beside an empty text. Put the text back.")
-    given = rows.drop_nulls(["row", "answer"]).unique(["row", "text", "answer"])
+    given = rows.filter(~table["has_coders"]).drop_nulls(["row", "answer"])
+    given = given.unique(["row", "text", "answer"])
     if (twice := given.filter(pl.struct("row", "text").is_duplicated())).height:
         raise SqdlError(f"{name} gives row {twice['row'][0]} two labels. Keep one.")
     return rows.drop_nulls("text")

@@ -42,11 +42,26 @@ class Topics:
         return pl.concat_str(found, separator=SEPARATOR, ignore_nulls=True).replace("", OTHER)
 
 
+def topic_files(given: Given | None) -> list[Path]:
+    """Return the files among the definitions of topics."""
+    if given is None or isinstance(given, Mapping):
+        return []
+    return [Path(item).expanduser() for item in _items(given) if not _is_definition(item)]
+
+
+def _items(given: str | Path | Sequence[str | Path]) -> Sequence[str | Path]:
+    return [given] if isinstance(given, str | Path) else given
+
+
+def _is_definition(item: str | Path) -> bool:
+    return isinstance(item, str) and "=" in item
+
+
 def _definitions(given: str | Path | Sequence[str | Path]) -> list[tuple[str, str]]:
     lines = []
-    for item in [given] if isinstance(given, str | Path) else given:
-        if isinstance(item, str) and "=" in item:
-            lines.append(item)
+    for item in _items(given):
+        if _is_definition(item):
+            lines.append(str(item))
             continue
         try:
             content = Path(item).expanduser().read_text(encoding="utf-8-sig")
@@ -63,5 +78,5 @@ def _pattern(keyword: str) -> str:
     special = {"*": r"\w*", " ": r"\s+", "'": "['’]", "’": "['’]"}
     keyword = " ".join(keyword.lower().split())
     body = "".join(special.get(char) or pl.escape_regex(char) for char in keyword)
-    start, end = (r"\b" * bool(_SPACED_LETTER.match(keyword[at])) for at in (0, -1))
+    start, end = (r"\b" if _SPACED_LETTER.match(keyword[at]) else "" for at in (0, -1))
     return start + body + end

@@ -15,6 +15,9 @@ from sqdl.quantifiers.sketches import Sketcher
 
 READY_MODELS = ["general", "accurate", "multilingual"]
 READY_FOLDER = Path(__file__).with_name("ready_models")
+# Of a model's files, those whose names an output could have.
+_SAVED_FILES = ["manifest.json", "state.json"]
+_HUB_FILES = ["*config.json", "*token*.json", "vocab.json", "*.index.json"]
 
 
 def open_pipeline(name: str) -> Pipeline:
@@ -33,6 +36,15 @@ def open_pipeline(name: str) -> Pipeline:
         else:
             raise
         raise SqdlError(f"{error}\n{hint}") from error
+
+
+def model_files(name: str) -> list[Path]:
+    """Return the files of the saved model that `name` stands for, which no output may replace."""
+    if name.startswith("hf:"):
+        folder = Path(name.removeprefix("hf:").partition("#")[0]).expanduser()
+        return [file for pattern in _HUB_FILES for file in folder.glob(pattern)]
+    folder = READY_FOLDER / name if _is_ready(name) else Path(name).expanduser()
+    return [place / file for place in (folder, folder / "model") for file in _SAVED_FILES]
 
 
 def pilot_for(name: str, pipeline: Pipeline) -> Pipeline | None:

@@ -1,5 +1,6 @@
 """Read a user's file, frame or list into chunks of posts."""
 
+from sqdl.data.reading.collection import PostCollection
 from sqdl.data.reading.folders import expand_paths, holds_labels
 from sqdl.data.reading.markup import plain_text
 from sqdl.data.reading.options import ReadOptions
@@ -11,6 +12,7 @@ from sqdl.data.reading.tally import Tally
 
 __all__ = [
     "MAX_POST_CHARS",
+    "PostCollection",
     "PostReader",
     "ReadOptions",
     "SeenPosts",

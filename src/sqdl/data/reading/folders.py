@@ -23,11 +23,12 @@ _OF_A_RUN = ["run.json", "model", "logs", "wandb", "ranking.csv", "test_shares.c
 log = logging.getLogger(__name__)
 
 
-def expand_paths(paths: Iterable[str | Path]) -> list[Path]:
+def expand_paths(paths: Iterable[str | Path], other_inputs: Iterable[Path] = ()) -> list[Path]:
     """Files as given, and for a folder the files of posts below it, sorted. None comes twice."""
     files: dict[Path, Path] = {}
+    others = {path.resolve() for path in other_inputs}
     for path in (Path(path).expanduser() for path in paths):
-        for file in _posts_below(path) if path.is_dir() else [path]:
+        for file in _posts_below(path, others) if path.is_dir() else [path]:
             files.setdefault(file.resolve(), file)
     return list(files.values())
 
@@ -41,7 +42,7 @@ def holds_labels(path: Path) -> bool:
     return any(trimmed(frame[label]).count() for frame in table.frames([label]))
 
 
-def _posts_below(folder: Path) -> list[Path]:
+def _posts_below(folder: Path, others: set[Path]) -> list[Path]:
     records = [file for file in folder.rglob("run.json") if file.with_name("config.yaml").exists()]
     of_runs = {record.with_name(name) for record in records for name in _OF_A_RUN}
     found = []
@@ -50,7 +51,9 @@ def _posts_below(folder: Path) -> list[Path]:
             continue
         if is_clutter(file.relative_to(folder)) or not of_runs.isdisjoint([file, *file.parents]):
             continue
-        if (table := _peek(file)) and (kind := _own_kind(table)):
+        if file.resolve() in others:
+            log.warning("Left out %s: this command reads it for another purpose.", file)
+        elif (table := _peek(file)) and (kind := _own_kind(table)):
             log.warning("Left out %s: it holds %s. Name the file itself to read it.", file, kind)
         else:
             found.append(file)

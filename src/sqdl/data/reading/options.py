@@ -21,6 +21,12 @@ class ReadOptions:
     where: tuple[str, ...] = ()  # conditions that a row must all meet, such as "lang=en"
     weight: str | None = None
     extra: tuple[str, ...] = ()  # columns to pass on as text; a row that lacks one is skipped
+    unreadable_extra: frozenset[str] = frozenset()  # a row with such an extra cell is skipped too
+    scale: str | tuple[float, float] | None = None  # of the scores in the extra column
+    # The filters and weights that an audit sheet was drawn under. They skip no row and never
+    # raise: each adds a column, `meets:<condition>` or `noted:<name>`, all null if it cannot apply.
+    noted_where: tuple[str, ...] = ()
+    noted_weights: tuple[str, ...] = ()
     want_label: bool = False
     want_time: bool = False
     labels: Mapping[str, str | None] = field(default_factory=dict)  # new names; None drops
@@ -51,6 +57,11 @@ class ReadOptions:
             ) from None
 
     def require_all_obeyed(self) -> None:
+        if self.scale is not None and not self.extra:
+            raise SqdlError(
+                f"{self.spell('scale').rstrip('=')} has no effect, as no scores are read. "
+                "Use the model column:NAME, or leave it out."
+            )
         if self.want_time or self.drop_duplicates:
             return
         given = {"time": self.time}

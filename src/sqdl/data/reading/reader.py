@@ -13,6 +13,7 @@ from sqdl.data.reading.conditions import Condition
 from sqdl.data.reading.labels import Renamer, merge_spellings
 from sqdl.data.reading.layout import Layout, TimeColumns
 from sqdl.data.reading.markup import as_written, has_only_pointers, is_placeholder, plain_text
+from sqdl.data.reading.noted import NotedColumns
 from sqdl.data.reading.numbers import NumberParser, parse_counts
 from sqdl.data.reading.options import ReadOptions
 from sqdl.data.reading.seen import UNKNOWN_TIME, SeenPosts
@@ -20,6 +21,7 @@ from sqdl.data.reading.sources import open_source
 from sqdl.data.reading.table import FAULT, SHORT, WholeColumn, rechunk, trimmed
 from sqdl.data.reading.tally import Tally
 from sqdl.data.reading.times import TimeParser
+from sqdl.data.reading.weights import MAX_WEIGHT, MIN_WEIGHT, is_weight
 from sqdl.errors import SqdlError
 
 MAX_POST_CHARS = 5_000
@@ -31,8 +33,8 @@ class PostReader:
     """Posts from a path, a pandas or Polars frame or Series, or a list of strings or dicts.
 
     A chunk has `row` (the 0-based data row) and `text`; as the options ask, `label`, `time`,
-    `weight`, `by:<name>`, `extra:<name>` and `source:<name>`; and `retweets` where the source
-    counts them.
+    `weight`, `by:<name>`, `extra:<name>`, `source:<name>`, `meets:<condition>` and
+    `noted:<name>`; and `retweets` where the source counts them.
     """
 
     def __init__(
@@ -50,10 +52,11 @@ class PostReader:
         conditions = [Condition.parse(written, options) for written in options.where]
         self._origins = self._find_origins(conditions)
         self._tests = {
-            condition: condition.test(self._whole_column(f"where:{condition}"), options)
+            condition: condition.test(self.whole_column(f"where:{condition}"), options)
             for condition in conditions
         }
-        self._weights = NumberParser(options.weight or "", self._whole_column("weight"))
+        self._weights = NumberParser(options.weight or "", self.whole_column("weight"))
+        self._noted = NotedColumns(options, self._layout, self._source_column)
         self._time: tuple[TimeColumns, TimeParser] | None = None
         if options.want_time or options.time:
             self._time = self._find_time()
@@ -97,6 +100,13 @@ class PostReader:
             posts = posts.with_columns(merge_spellings(posts["label"]))
         return posts
 
+    def whole_column(self, name: str) -> WholeColumn:
+        """Return a way to pass over the cells behind a column of the chunks, in all rows."""
+        return lambda: self._source_column(self._origins[name])()
+
+    def _source_column(self, origin: str) -> WholeColumn:
+        return lambda: (trimmed(raw[:, 0]) for raw in self._raw_chunks([origin]))
+
     def _find_origins(self, conditions: list[Condition]) -> dict[str, str]:
         """The source column behind each column of a chunk."""
         options, layout = self._options, self._layout
@@ -121,9 +131,6 @@ class PostReader:
     def _raw_chunks(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         return rechunk(self._table.frames(list(dict.fromkeys(columns))), self._chunk_rows)
 
-    def _whole_column(self, name: str) -> WholeColumn:
-        return lambda: (trimmed(raw[:, 0]) for raw in self._raw_chunks([self._origins[name]]))
-
     def _usable_chunks(self, seen: SeenPosts) -> Iterator[pl.DataFrame]:
         options, origins = self._options, self._origins
         time_columns = self._time[0].names if self._time else []
@@ -132,10 +139,15 @@ class PostReader:
         self.tally.restart(self._table.notes, chosen if self.columns != ["text"] else {})
         renamer = Renamer(options, self._table.class_names.get(origins.get("label", "")))
         kept = self.columns if options.keep_columns else []
-        for raw in self._raw_chunks([*origins.values(), *time_columns, *kept]):
+        for raw in self._raw_chunks(
+            [*origins.values(), *time_columns, *kept, *self._noted.origins]
+        ):
             posts = self._with_text(self._matching(self._rows(raw, kept)))
             for name in options.extra:
                 posts = self._skip(posts, pl.col(f"extra:{name}").is_null(), f"no {name}")
+                if options.unreadable_extra:
+                    unreadable = pl.col(f"extra:{name}").is_in(list(options.unreadable_extra))
+                    posts = self._skip(posts, unreadable, f"unreadable {name}")
             if options.want_label:
                 posts = self._with_label(posts, renamer)
             if self._time:
@@ -155,6 +167,7 @@ class PostReader:
             time = self._time[0]
             place = 2 + self._options.want_label
             columns[place:place] = [time.times(raw).alias("time"), time.zones(raw).alias("zone")]
+        columns += self._noted.of(raw)
         posts = pl.DataFrame(columns + [raw[name].alias(f"source:{name}") for name in kept])
         self.tally.read += raw.height
         if SHORT in raw.columns:
@@ -219,13 +232,15 @@ class PostReader:
     def _parse_weights(self, posts: pl.DataFrame) -> pl.Series:
         cells, weights = trimmed(posts["weight"]), self._weights(posts["weight"])
         is_given = ~cells.str.contains("(?i)^(?:#?n/?a|nan|null|none|-)$").fill_null(True)
-        wrong = is_given & ~(weights.is_finite() & (weights >= 0)).fill_null(False)
+        wrong = is_given & ~is_weight(weights)
         if wrong.any():
+            is_huge = (weights.filter(wrong)[0] or 0) > MAX_WEIGHT
+            bound = f"<={MAX_WEIGHT:g}" if is_huge else ">=0"
             raise SqdlError(
                 f"{self._name} has the weight '{cells.filter(wrong)[0][:40]}' in data row "
-                f"{posts['row'].filter(wrong)[0] + 1:,}. A weight is a number of 0 or more: "
-                "correct it, or leave such rows out with "
-                f"{self._options.spell('where', f'{self._options.weight}>=0')}."
+                f"{posts['row'].filter(wrong)[0] + 1:,}. A weight is a number of 0 or more, from "
+                f"{MIN_WEIGHT:g} to {MAX_WEIGHT:g} unless it is 0: correct it, or leave such rows "
+                f"out with {self._options.spell('where', f'{self._options.weight}{bound}')}."
             )
         self.tally.weightless += weights.null_count()
         return weights.fill_null(0)

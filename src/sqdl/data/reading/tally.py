@@ -36,6 +36,11 @@ class Tally:
             example = f"{written[rows[0]][:40]!r} is {groups[rows[0]][:40]!r}"
             self.respelt_example = self.respelt_example or example
 
+    @property
+    def is_routine(self) -> bool:
+        """Whether every row was used as it stands, so that there is nothing to warn of."""
+        return self == Tally(self.read, self.read, columns=self.columns)
+
     def __str__(self) -> str:
         line = f"{self.read:,} {'row' if self.read == 1 else 'rows'} read, {self.used:,} used"
         if self.skipped:

@@ -1,0 +1,83 @@
+"""Read a frame, a list, or any number of files and folders as one input."""
+
+import os
+from collections.abc import Iterator, Sequence
+from os.path import exists, expanduser
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from sqdl.data.reading.folders import expand_paths
+from sqdl.data.reading.options import ReadOptions
+from sqdl.data.reading.reader import PostReader
+from sqdl.data.reading.seen import SeenPosts
+from sqdl.data.reading.weights import WeightSummary
+from sqdl.errors import SqdlError
+
+
+class PostCollection:
+    """The posts of all inputs, with rows numbered on from one file to the next.
+
+    `other_inputs` are files that the command reads for another purpose, such as sheets of labels.
+    They are no posts, even inside a folder of posts.
+    """
+
+    def __init__(
+        self, posts: Any, options: ReadOptions, chunk_rows: int, other_inputs: Sequence[Path] = ()
+    ) -> None:
+        if isinstance(posts, str | os.PathLike):
+            posts = [Path(posts)]
+        are_paths = isinstance(posts, list | tuple) and posts and all(map(_is_path, posts))
+        self.paths = expand_paths(posts, other_inputs) if are_paths else []
+        self.input_files = [*self.paths, *other_inputs]  # no output may replace one
+        self.options, self._chunk_rows = options, chunk_rows
+        self._inputs = self.paths or [posts]
+        self.notes: list[str] = []  # on how the posts were read, from any step of the analysis
+        self.rows_read = self.rows_used = 0
+        self.routine_lines: list[str] = []  # those of `account` that say only that all went well
+        self._tallies: list[str] = []
+
+    @property
+    def account(self) -> list[str]:
+        """What became of every row in the last pass, followed by the notes."""
+        return [*self._tallies, *self.notes]
+
+    def chunks(self) -> Iterator[pl.DataFrame]:
+        """Yield the posts in frames. Each pass starts the account anew."""
+        seen, weights = SeenPosts(), WeightSummary()
+        self._tallies, self.routine_lines = [], []
+        self.rows_read = self.rows_used = 0
+        if self.options.drop_duplicates and len(self._inputs) > 1:
+            for reader in self._readers():  # the earliest copy may be in any file
+                reader.survey(seen)
+        for item, reader in zip(self._inputs, self._readers(), strict=True):
+            for chunk in reader.chunks(seen):
+                if self.options.weight is not None:
+                    weights.add(chunk["weight"])
+                yield chunk.with_columns(pl.col("row") + self.rows_read)
+            self.rows_read += reader.tally.read
+            self.rows_used += reader.tally.used
+            line = f"{item.name}: {reader.tally}" if self.paths else str(reader.tally)
+            self._tallies.append(line)
+            if reader.tally.is_routine:
+                self.routine_lines.append(line)
+        if not self.rows_used:
+            raise SqdlError(f"There is no usable post. {'; '.join(self._tallies)}.")
+        if self.options.weight is not None:
+            self._tallies.append(weights.describe(self.options.weight))
+
+    def whole_column(self, name: str) -> Iterator[pl.Series]:
+        """Yield the cells behind a column of the chunks, also those of rows that are skipped."""
+        for reader in self._readers():
+            yield from reader.whole_column(name)()
+
+    def _readers(self) -> Iterator[PostReader]:
+        for item in self._inputs:
+            yield PostReader(item, self.options, self._chunk_rows)
+
+
+def _is_path(item: Any) -> bool:
+    """Unlike pathlib, os.path takes any text without raising an error."""
+    is_name = isinstance(item, str) and bool(item.strip(". /~"))
+    return isinstance(item, os.PathLike) or (is_name and exists(expanduser(item)))  # noqa: PTH110, PTH111
