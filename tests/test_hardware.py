@@ -7,11 +7,15 @@ import pytest
 import torch
 
 import sqdl
+from sqdl import hardware
 from sqdl.errors import SqdlError
 from sqdl.features import inference
+from sqdl.features.base import Sequences
+from sqdl.features.batches import padded_batches
 from sqdl.hardware import find_device, in_parallel, own_threads, share, torch_threads
 from sqdl.pipeline.ready import open_pipeline
 from sqdl.text.posts import Posts
+from sqdl.text.tokens import offsets_of
 
 QUICK = ["trainer.max_epochs=1", "quantifier=pcc", "trainer.validation_size=0.3"]
 NETWORKS = {
@@ -42,6 +46,8 @@ def fetched(monkeypatch):
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("meta"))
     monkeypatch.setattr(torch.accelerator, "device_count", lambda: 1)
     monkeypatch.setattr(inference, "_fetch", fetch)
+    # transformers would otherwise read the mask's values, to see whether it hides anything.
+    monkeypatch.setattr("transformers.masking_utils.is_tracing", lambda *_: True)
     return devices
 
 
@@ -93,6 +99,59 @@ def test_a_missing_device_is_refused_with_those_that_there_are(model, train, mon
         model.quantify(["good"], device="cuda")
     with pytest.raises(SqdlError, match="no device 'cuda'"):
         train("device=cuda")
+
+
+@pytest.fixture
+def notes():
+    hardware._note_once.cache_clear()
+    with mock.patch.object(hardware.log, "warning") as warning:
+        yield lambda: [call.args[0] for call in warning.call_args_list]
+
+
+@pytest.mark.parametrize(
+    ("failure", "cause"),
+    [
+        ("CUDA error: no kernel image is available\nFor debugging", "cannot run this build"),
+        ("CUDA error: out of memory", "is out of memory"),
+    ],
+)
+def test_a_gpu_that_cannot_compute_is_passed_over_unless_it_was_named(
+    failure, cause, fetched, notes, monkeypatch
+):
+    monkeypatch.setattr(torch, "ones", mock.Mock(side_effect=RuntimeError(failure)))
+    assert [find_device("auto").type for _ in range(2)] == ["cpu", "cpu"]
+    [note] = notes()
+    assert cause in note and "debugging" not in note
+    with pytest.raises(SqdlError, match=f"'meta' {cause}.*--device cpu"):
+        find_device("meta")
+
+
+def test_a_gpu_that_fills_up_gives_way_to_the_cpu_unless_it_was_named(
+    runs, demo, fetched, notes, monkeypatch
+):
+    monkeypatch.setattr(inference, "_WORTH_A_GPU", 0)
+    monkeypatch.setattr(inference, "_fetch", mock.Mock(side_effect=torch.OutOfMemoryError))
+    model = sqdl.load(runs["mlp"])
+    assert model.predict(demo[:40]).equals(model.predict(demo[:40], device="cpu"))
+    assert ["out of memory" in note for note in notes()] == [True]
+    with pytest.raises(SqdlError, match="'meta' is out of memory"):
+        model.predict(demo[:40], device="meta")
+
+
+def test_an_encoder_goes_to_the_gpu_once(runs, demo, fetched):
+    model = sqdl.load(runs["encoder"], device="meta")
+    with mock.patch.object(inference, "_copy_to", wraps=inference._copy_to) as copy_to:
+        model.predict(demo[:20])
+        model.predict(demo[20:40])
+    assert (copy_to.call_count, len(fetched)) == (1, 2)
+
+
+def test_padded_batches_hold_each_post_once_and_stay_within_their_size():
+    lengths = np.random.default_rng(0).integers(0, 100, 500)
+    batches = padded_batches(Sequences(np.zeros(lengths.sum()), offsets_of(lengths), 1), scale=1)
+    assert sorted(np.concatenate(batches)) == list(range(500))
+    cells = [len(rows) * lengths[rows].max() for rows in batches]
+    assert max(cells) <= 4_096 and sum(cells) < 1.25 * lengths.sum()
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

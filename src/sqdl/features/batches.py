@@ -38,6 +38,18 @@ def prediction_batches(inputs: Inputs, scale: int = 1) -> list[np.ndarray]:
     return batches
 
 
+def padded_batches(inputs: Sequences, scale: int) -> list[np.ndarray]:
+    """Cut posts into few batches of like length, for a model that masks its padding."""
+    lengths = inputs.lengths().clip(min=1)
+    longest_first = np.argsort(-lengths, kind="stable")
+    batches, start = [], 0
+    while start < len(lengths):
+        count = max(1, scale * _PREDICTION_TOKENS // lengths[longest_first[start]])
+        batches.append(longest_first[start : start + count])
+        start += count
+    return batches
+
+
 def collate(inputs: Inputs, rows: np.ndarray) -> Batch:
     part = inputs[rows]
     if isinstance(part, Sequences):

@@ -19,7 +19,7 @@ from sqdl.errors import require_choice, require_range
 from sqdl.features.base import MANY_GROUPS, MAX_TOKENS, English, Features, Matrix, Plan, Sequences
 from sqdl.features.batches import Batch
 from sqdl.features.embedding_store import EmbeddingStore
-from sqdl.features.inference import run_batches
+from sqdl.features.inference import GpuOptions, run_batches
 from sqdl.hardware import has_bfloat16
 from sqdl.text import conventions, hub
 from sqdl.text.posts import Posts
@@ -210,10 +210,11 @@ class Encoder(Features, id="encoder"):
 
     def _embed(self, texts: list[str]) -> np.ndarray:
         def pooled(model: nn.Module, batch: Batch) -> torch.Tensor:
-            return hub.pooled_state(model, **batch, pooling=self.pooling_, padded=False).half()
+            padded = not batch["ids"].is_cpu
+            return hub.pooled_state(model, **batch, pooling=self.pooling_, padded=padded).half()
 
-        subwords, half_precision = self._subwords(texts), self.precision == "auto"
-        return run_batches(self._model(), subwords, pooled, half_precision).numpy()
+        options = GpuOptions(half_precision=self.precision == "auto", padding=True, keep_copy=True)
+        return run_batches(self._model(), self._subwords(texts), pooled, options).numpy()
 
 
 class _Shared:

@@ -4,44 +4,86 @@ from collections.abc import Callable
 from copy import deepcopy
 from itertools import chain
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from sqdl.features.base import Inputs, Sequences
-from sqdl.features.batches import Batch, collate, prediction_batches
-from sqdl.hardware import find_device, has_bfloat16, in_parallel, share
+from sqdl.features.batches import Batch, collate, padded_batches, prediction_batches
+from sqdl.hardware import (
+    OUT_OF_MEMORY,
+    find_device,
+    give_up_gpu,
+    has_bfloat16,
+    in_parallel,
+    is_out_of_memory,
+    share,
+)
 
 _WORTH_A_GPU = 5e10  # multiplications; a CPU does fewer before a GPU has started
 _GPU_BATCHES = 8  # times as large as a CPU's
-_gpu_turn = Lock()  # so that the GPU holds one copy of one model
+# cuDNN's attention is left out, because it compiles a plan for each new shape of batch.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+_gpu_turn = Lock()  # so that the GPU works for one thread at a time
+_kept_copies: WeakKeyDictionary[nn.Module, dict[torch.device, nn.Module]] = WeakKeyDictionary()
+
+Work = Callable[[Any, Batch], Tensor]
+
+
+class GpuOptions(NamedTuple):
+    """What a model allows a GPU to do in order to save time."""
+
+    half_precision: bool = False
+    padding: bool = False  # the work masks it, so that posts of unlike length can share a batch
+    keep_copy: bool = False  # the weights never change, so that they can stay there between calls
 
 
 def run_batches(
-    module: nn.Module,
-    inputs: Inputs,
-    work: Callable[[Any, Batch], Tensor],
-    half_precision: bool = False,
+    module: nn.Module, inputs: Inputs, work: Work, options: GpuOptions | None = None
 ) -> Tensor:
-    """The rows of `work(module, batch)` for all posts, in order and on the CPU."""
+    """Return the rows of `work(module, batch)` for all posts, in order and on the CPU."""
     device = device_for(module, inputs)
-
-    def run(placed: nn.Module, rows: np.ndarray) -> Tensor:
-        with torch.no_grad():
-            batch = collate(inputs, rows)
-            return work(placed, {name: part.to(device) for name, part in batch.items()})
-
-    if device.type == "cpu":
-        batches = prediction_batches(inputs)
-        results = torch.cat(in_parallel(lambda rows: run(module, rows), batches))
-    else:
-        batches = prediction_batches(inputs, _GPU_BATCHES)
-        kind = torch.bfloat16 if half_precision and has_bfloat16(device.type) else torch.float32
+    if device.type != "cpu":
         with _gpu_turn:
-            placed = _copy_to(module, device).to(device, kind)
-            results = _fetch([run(placed, rows) for rows in batches])
+            try:
+                return _run_on_gpu(module, inputs, work, device, options or GpuOptions())
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                _kept_copies.clear()
+        give_up_gpu(share().device, OUT_OF_MEMORY)
+    batches = prediction_batches(inputs)
+    results = in_parallel(lambda rows: _run(module, collate(inputs, rows), work), batches)
+    return _in_order(torch.cat(results), batches)
+
+
+def _run_on_gpu(
+    module: nn.Module, inputs: Inputs, work: Work, device: torch.device, options: GpuOptions
+) -> Tensor:
+    copies = _kept_copies.setdefault(module, {}) if options.keep_copy else {}
+    if device not in copies:
+        is_half = options.half_precision and has_bfloat16(device.type)
+        kind = torch.bfloat16 if is_half else torch.float32
+        copies[device] = _copy_to(module, device).to(device, kind)
+    batches = (padded_batches if options.padding else prediction_batches)(inputs, _GPU_BATCHES)
+    results = []
+    with sdpa_kernel(_ATTENTION):
+        for rows in batches:
+            batch = {name: part.to(device) for name, part in collate(inputs, rows).items()}
+            results.append(_run(copies[device], batch, work))
+    return _in_order(_fetch(results), batches)
+
+
+@torch.no_grad()
+def _run(module: nn.Module, batch: Batch, work: Work) -> Tensor:
+    return work(module, batch)
+
+
+def _in_order(results: Tensor, batches: list[np.ndarray]) -> Tensor:
     return results[np.concatenate(batches).argsort()]
 
 
