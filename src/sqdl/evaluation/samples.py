@@ -8,7 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, one_hot, pad
 
-BLOCK_CELLS = 1 << 19  # bounds working memory, and keeps a block in the CPU's cache
+_CPU_BLOCK_CELLS = 1 << 19  # keeps a block in the cache
+_GPU_BLOCK_CELLS = 1 << 23  # a GPU takes about as long to start on a block as to finish it
+# Samples in one block are padded to the longest, which has at most 2 ** this times their size.
+_CPU_SIZE_RANGE, _GPU_SIZE_RANGE = 0.5, 4
+
+
+def block_cells(values: Tensor) -> int:
+    """Return how many numbers to work on at once on this tensor's device, to bound memory."""
+    return _CPU_BLOCK_CELLS if values.is_cpu else _GPU_BLOCK_CELLS
 
 
 @dataclass(frozen=True)
@@ -49,7 +57,7 @@ class Samples:
 
     def mean(self, values: Tensor) -> Tensor:
         """Each sample's mean of a table with one row per post, in double precision."""
-        columns = max(1, 16 * BLOCK_CELLS // len(values))
+        columns = max(1, 16 * _CPU_BLOCK_CELLS // len(values))
         totals = [self._total(part.contiguous()) for part in values.split(columns, dim=1)]
         return torch.cat(totals, dim=1) / self.sizes[:, None]
 
@@ -61,12 +69,13 @@ class Samples:
 
         Weights sum to 1 in each sample and are 0 on padding. `width` is the cells needed per post.
         """
-        size_class = self.sizes.double().log2().mul(2).ceil()
+        size_range = _CPU_SIZE_RANGE if self.sizes.is_cpu else _GPU_SIZE_RANGE
+        size_class = self.sizes.double().log2().div(size_range).ceil()
         for value in size_class.unique():
             alike = (size_class == value).nonzero().flatten()
             longest = int(self.sizes[alike].max())
             place = torch.arange(longest, device=self.posts.device)
-            for which in alike.split(max(1, BLOCK_CELLS // (longest * width))):
+            for which in alike.split(max(1, block_cells(place) // (longest * width))):
                 sizes = self.sizes[which, None]
                 entries = place.minimum(sizes - 1).add_(self.starts[which, None])
                 posts = self.posts.index_select(0, entries.flatten()).view_as(entries)

@@ -1,9 +1,10 @@
 """The one interface of all quantifiers."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -55,6 +56,17 @@ class Heldout(Classified):
             families=self.families[rows],
             keywords=self.keywords[rows],
             lengths=self.lengths[rows],
+        )
+
+    def to(self, device: torch.device) -> "Heldout":
+        """Return the same posts with their tensors on `device`."""
+        if self.labels.device == device:
+            return self  # with what it has cached
+        return replace(
+            self,
+            probabilities=self.probabilities.to(device),
+            sketch=self.sketch.to(device),
+            labels=self.labels.to(device),
         )
 
     def class_counts(self) -> Tensor:
@@ -111,6 +123,28 @@ class Quantifier(Component):
     def aggregate(self, evidence: Evidence, samples: Samples) -> Tensor:
         """Shares as [samples, classes], on the device of the evidence."""
         return normalised(samples.mean(evidence.described))
+
+    def to(self, device: torch.device) -> Self:
+        """Return a copy with all the tensors that it learned on `device`."""
+        return _moved(self, device)
+
+
+def _moved(value: Any, device: torch.device) -> Any:
+    match value:
+        case Tensor():
+            return value.to(device)
+        case Component():
+            component = copy(value)
+            vars(component).update(_moved(vars(value), device))
+            return component
+        case dict():
+            return {key: _moved(item, device) for key, item in value.items()}
+        case list():
+            return [_moved(item, device) for item in value]
+        case tuple():
+            items = _moved(list(value), device)
+            return value._make(items) if hasattr(value, "_make") else tuple(items)
+    return value
 
 
 def normalised(shares: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from sqdl.evaluation.samples import BLOCK_CELLS
+from sqdl.evaluation.samples import block_cells
 
 TINY = 1e-12
 _MAX_STEPS = 200
@@ -42,7 +42,7 @@ def match(profiles: Tensor, targets: Tensor, loss: Loss, start: Tensor) -> Tenso
     """
     profiles = profiles.to(targets) + TINY if profiles.ndim == 2 else profiles
     start = start.to(targets)
-    block = max(1, BLOCK_CELLS // max(targets.shape[1], len(start) ** 2))
+    block = max(1, block_cells(targets) // max(targets.shape[1], len(start) ** 2))
     parts = targets.split(block)
     own = profiles.split(block, 1) if profiles.ndim == 3 else [profiles] * len(parts)
     return torch.cat([_solve(*pair, loss, start) for pair in zip(own, parts, strict=True)])

@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from torch import Tensor
 from sqdl.errors import SqdlError, require_choice
 from sqdl.evaluation import measures
 from sqdl.evaluation.scoring import Outcome
-from sqdl.hardware import own_threads
+from sqdl.hardware import deterministic_kernels, has_float64, own_threads
 from sqdl.quantifiers import validation
 from sqdl.quantifiers.base import Heldout
 from sqdl.training.data_module import PostData, Step
@@ -25,9 +26,18 @@ class Measurement(NamedTuple):
     parts: validation.Parts
     scores: dict[str, float]
 
+    def to(self, device: torch.device) -> "Measurement":
+        """Return the same with the posts and the fitted quantifiers on `device`."""
+        parts = [(quantifier.to(device), part.to(device)) for quantifier, part in self.parts]
+        return Measurement(self.heldout.to(device), parts, self.scores)
+
 
 class Quantification(Callback):
-    """Scores copies of the quantifier on posts that neither they nor the model were fitted on."""
+    """Scores copies of the quantifier on posts that neither they nor the model were fitted on.
+
+    The probabilities, the samples, the quantifier and the measures stay on the trainer's device,
+    unless that lacks the double precision which the quantifiers' solver needs.
+    """
 
     latest: Measurement
 
@@ -49,9 +59,7 @@ class Quantification(Callback):
 
     @own_threads()
     def on_validation_epoch_end(self, trainer: Trainer, module: Any) -> None:
-        heldout = self._data.heldout(self._gather(trainer).cpu())
-        parts = validation.cross_fit(self._experiment.quantifier, heldout)
-        self.latest = Measurement(heldout, parts, self._scores(heldout, parts))
+        self.latest = self.measure(self._gather(trainer))
         require_choice("trainer.monitor", self._experiment.trainer.monitor, self.latest.scores)
         if trainer.state.fn == "fit":
             self.history.append(point := module.progress() | self.latest.scores)
@@ -62,6 +70,18 @@ class Quantification(Callback):
                     "F1 %(val/f1).3f, error %(val/error).4f",
                     point,
                 )
+
+    def measure(self, probabilities: Tensor) -> Measurement:
+        """Fit and score the quantifier's copies, given a row for each held-out post."""
+        if not has_float64(probabilities.device):
+            probabilities = probabilities.cpu()
+        heldout = self._data.heldout(probabilities)
+        # Torch would refuse two operations whose results are exact here: the value of a median,
+        # and a weighted count of whole numbers.
+        is_strict = torch.are_deterministic_algorithms_enabled()
+        with deterministic_kernels(strict=False) if is_strict else nullcontext():
+            parts = validation.cross_fit(self._experiment.quantifier, heldout)
+            return Measurement(heldout, parts, self._scores(heldout, parts))
 
     def _gather(self, trainer: Trainer) -> Tensor:
         """One row per post, whichever process scored it."""
@@ -89,8 +109,8 @@ class Quantification(Callback):
                     (samples.sizes, true, quantifier.aggregate(evidence, samples))
                 )
 
-        predicted = heldout.probabilities.argmax(1)
-        scores = measures.classification_scores(heldout.labels.numpy(), predicted.numpy())
+        predicted = heldout.probabilities.argmax(1).cpu().numpy()
+        scores = measures.classification_scores(self._data.held.labels, predicted)
         right = heldout.probabilities.gather(1, heldout.labels[:, None])
         scores["loss"] = float(-right.clamp(min=1e-9).log().mean())
         ordered = self._data.corpus.ordered

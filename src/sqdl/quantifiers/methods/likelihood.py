@@ -7,7 +7,7 @@ from torch import Tensor
 
 from sqdl.components import saved
 from sqdl.errors import require_range
-from sqdl.evaluation.samples import BLOCK_CELLS, Samples
+from sqdl.evaluation.samples import Samples, block_cells
 from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier, normalised
 from sqdl.quantifiers.recalibration import Recalibration
 from sqdl.quantifiers.simplex import LIKELIHOOD, TINY, match
@@ -99,6 +99,6 @@ class KDEy(Quantifier, id="kdey"):
         """Up to a term that is the same for all classes."""
         scaled = kernels.T / self.bandwidth**2
         offset = -(kernels.T * scaled).sum(0) / 2
-        blocks = points.split(max(1, BLOCK_CELLS // len(kernels)))
+        blocks = points.split(max(1, block_cells(points) // len(kernels)))
         logs = torch.cat([torch.addmm(offset, block, scaled).logsumexp(1) for block in blocks])
         return logs.double() - torch.tensor(len(kernels)).log()
