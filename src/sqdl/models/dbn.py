@@ -94,7 +94,7 @@ class Dbn(Network, id="dbn"):
             nn.functional.pad(layer.get_parameter("weight").T, (0, 0, 0, 1)).contiguous(),
             batch["offsets"].long(),
             mode="sum",
-            per_sample_weights=(values > 0).float(),
+            per_sample_weights=(values > 0).to(values.dtype),
             include_last_offset=True,
         )
         return (sums + layer.get_parameter("bias")).sigmoid()
@@ -108,7 +108,8 @@ class Dbn(Network, id="dbn"):
         visible = values.new_zeros(
             len(batch["offsets"]) - 1, min(len(self.slots_), self.max_inputs) + 1
         )
-        visible[rows, self.slots_.to(values.device)[batch["columns"]]] = (values > 0).float()
+        slots = self.slots_.to(values.device)[batch["columns"]]
+        visible[rows, slots] = (values > 0).to(values.dtype)
         return visible[:, :-1]
 
     @torch.no_grad()

@@ -37,6 +37,9 @@ class Network(Classifier, nn.Module):
     averaged_epochs: float = 0.0  # the weights kept are a moving average over so many
 
     cross_fits: ClassVar[bool] = False  # whether it is cheap enough to train in every fold
+    # Whether `forward` runs the same kernels for all batches of one shape, and never reads a value
+    # back from the GPU. Its training steps can then be replayed as CUDA graphs.
+    fits_cuda_graph: ClassVar[bool] = False
 
     shape_: Shape = saved()
 
@@ -75,7 +78,7 @@ class Network(Classifier, nn.Module):
         self.eval()
 
     def probabilities(self, batch: Batch) -> Tensor:
-        return self(batch).softmax(1)
+        return self(batch).float().softmax(1)
 
     def predict(self, inputs: Inputs) -> Tensor:
         return run_batches(self.eval(), inputs, type(self).probabilities)

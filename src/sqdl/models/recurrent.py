@@ -41,8 +41,8 @@ def pool(states: Tensor, lengths: Tensor) -> Tensor:
 
 
 def _greatest(values: Tensor, dim: int) -> Tensor:
-    """Finding where it lies is slow, and pays only on the way back."""
-    return values.max(dim).values if values.requires_grad else values.amax(dim)
+    """Return the maxima. Finding where they lie is slow, and pays only in a CPU's backward pass."""
+    return values.max(dim).values if values.requires_grad and values.is_cpu else values.amax(dim)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -55,6 +55,7 @@ class Rnn(Network, id="rnn"):
 
     takes = "sequences"
     cross_fits = True
+    fits_cuda_graph = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -81,7 +82,15 @@ class Rnn(Network, id="rnn"):
         return self.read(self.embedding(batch), batch["lengths"])
 
     def read(self, steps: Tensor, lengths: Tensor) -> Tensor:
-        return self.output(pool(self.recurrent(steps)[0], lengths))
+        return self.output(pool(self._states(steps), lengths))
+
+    def _states(self, steps: Tensor) -> Tensor:
+        if not steps.is_cuda:
+            return self.recurrent(steps)[0]
+        # Any autocast would run cuDNN's layers in float16, even `bf16-mixed`, which does not scale
+        # the loss and so would lose the small gradients.
+        with torch.autocast("cuda", enabled=False):
+            return self.recurrent(steps.to(self.recurrent.weight_ih_l0.dtype))[0]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

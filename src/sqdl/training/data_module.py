@@ -131,6 +131,15 @@ class PostData(LightningDataModule):
         own = batches[self.trainer.global_rank :: self.trainer.world_size]
         return Lazily(own or batches[:1], lambda batch: _step(self.held_inputs, self.held, *batch))
 
+    def transfer_batch_to_device(
+        self, batch: Any, device: torch.device, dataloader_idx: int
+    ) -> Any:
+        """Leave training batches to the module, whose CUDA graphs read them from fixed places."""
+        assert self.trainer is not None
+        if self.trainer.training:
+            return batch
+        return super().transfer_batch_to_device(batch, device, dataloader_idx)
+
     def _held_vectors(self) -> Matrix:
         if self.refits_on_all and self.prepared.features.reads_labels:
             raise SqdlError("A quantifier that reads features must set needs_vectors = True.")

@@ -44,14 +44,29 @@ class Training:
         require_range("trainer.max_heldout_posts", self.max_heldout_posts, 100)
         if self.accelerator in ("gpu", "cuda") and not torch.cuda.is_available():
             raise SqdlError("PyTorch finds no CUDA GPU here. Leave out trainer=gpu to use the CPU.")
+        if self.precision == "16-true":
+            raise SqdlError(
+                "trainer.precision=16-true cannot train: the optimiser's small numbers become "
+                "zero in float16. Use 16-mixed or bf16-true."
+            )
+
+    def resolved_accelerator(self) -> str:
+        """Return Lightning's name for the kind of device that trains."""
+        if self.accelerator != "auto":
+            return "cuda" if self.accelerator == "gpu" else self.accelerator
+        if self.strategy == "auto":
+            return find_device("auto").type
+        # Lightning would choose an Apple GPU, and then refuse to run several processes on it.
+        return "cuda" if torch.cuda.is_available() else "cpu"
 
     def resolved_precision(self) -> str:
         """Mixed precision only where the hardware has it; emulated, it is slower."""
         if self.precision != "auto":
             return str(self.precision)
-        if self.accelerator == "cpu" or not torch.cuda.is_available():
-            return "bf16-mixed" if has_bfloat16() else "32-true"
-        return "bf16-mixed" if has_bfloat16("cuda") else "16-mixed"
+        accelerator = self.resolved_accelerator()
+        if has_bfloat16(accelerator):
+            return "bf16-mixed"
+        return "16-mixed" if accelerator == "cuda" else "32-true"
 
 
 @dataclass

@@ -3,7 +3,8 @@
 import logging
 import os
 import sys
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,14 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from sqdl.errors import SqdlError
 from sqdl.features.inference import multiplications
-from sqdl.hardware import share, torch_threads
+from sqdl.hardware import (
+    NOT_DETERMINISTIC,
+    deterministic_kernels,
+    is_out_of_memory,
+    share,
+    torch_threads,
+    trouble_with,
+)
 from sqdl.models.base import Classifier
 from sqdl.models.network import Network
 from sqdl.progress import step
@@ -35,7 +43,10 @@ log = logging.getLogger(__name__)
 def train_classifier(
     data: PostData, logger: Any, checkpoint: Path
 ) -> tuple[Classifier, Measurement, list[dict[str, float]]]:
-    """The classifier, what it gives on the held-out posts, and its learning curve."""
+    """Return the classifier, what it gives on the held-out posts, and its learning curve.
+
+    All three are on the CPU, whichever device trained.
+    """
     measuring = Quantification(data)
     module, trainer = assemble(data, [measuring], logger, checkpoint)
     resume = checkpoint if checkpoint.exists() else None
@@ -43,16 +54,46 @@ def train_classifier(
         log.info("Resuming from the last checkpoint.")
     # Only large layers gain from torch's own threads.
     is_large = data.network is not None and multiplications(data.network) > _LARGE_NETWORK
-    with (
-        nullcontext() if trainer.progress_bar_callback else step("Training"),
-        torch_threads(share().cores if is_large else 1),
-    ):
-        trainer.fit(module, datamodule=data, ckpt_path=resume, weights_only=True)
+    with on_device(trainer, data.experiment.trainer):
+        with (
+            nullcontext() if trainer.progress_bar_callback else step("Training"),
+            torch_threads(share().cores if is_large else 1),
+        ):
+            trainer.fit(module, datamodule=data, ckpt_path=resume, weights_only=True)
+        if len(measuring.history) > 1:  # the best epoch's weights are back in place
+            trainer.validate(module, datamodule=data, verbose=False)
+    measured = measuring.latest.to(torch.device("cpu"))
     if isinstance(module, EstimatorModule):
-        return module.classifier, measuring.latest, module.curve
-    if len(measuring.history) > 1:  # the best epoch's weights are back in place
-        trainer.validate(module, datamodule=data, verbose=False)
-    return module.cpu().classifier, measuring.latest, measuring.history
+        return module.classifier, measured, module.curve
+    # A precision such as bf16-true has converted the weights, but a model is saved in float32.
+    return module.cpu().float().classifier, measured, measuring.history
+
+
+@contextmanager
+def on_device(trainer: Trainer, settings: Training) -> Iterator[None]:
+    """Check the trainer's GPU, make work on it repeat exactly, and explain its failures."""
+    device = trainer.strategy.root_device
+    if device.type == "cpu":
+        yield
+        return
+    if trouble := trouble_with(device):
+        raise SqdlError(f"The GPU '{device}' {trouble} To train on the CPU, set trainer=cpu.")
+    must_repeat = device.type == "cuda" and "deterministic" not in settings.lightning
+    try:
+        with deterministic_kernels() if must_repeat else nullcontext():
+            yield
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise SqdlError(
+                f"The GPU '{device}' ran out of memory in training. Lower model.batch_size, "
+                "close other programs that use it, or set trainer=cpu."
+            ) from error
+        if NOT_DETERMINISTIC in str(error):
+            raise SqdlError(
+                f"This network uses {str(error).split()[0]}, whose results on a GPU vary from run "
+                "to run. To accept that, add +trainer.lightning.deterministic=false."
+            ) from error
+        raise
 
 
 def assemble(
@@ -62,7 +103,7 @@ def assemble(
     model, settings = experiment.model, experiment.trainer
     torch.manual_seed(experiment.seed)
     if not isinstance(model, Network):
-        options = {"max_epochs": 1, "accelerator": settings.accelerator, "devices": 1}
+        options = {"max_epochs": 1, "devices": 1}
         return EstimatorModule(model, data), _trainer(settings, callbacks, logger, **options)
     networks = [model, *(deepcopy(model) for _ in data.splits[1:])]
     for network in networks:
@@ -74,7 +115,6 @@ def assemble(
         [*callbacks, stopping, *bars, LastCheckpoint(checkpoint)],
         logger,
         max_epochs=settings.max_epochs or model.max_epochs,
-        accelerator=settings.accelerator,
         devices=settings.devices,
         strategy=settings.strategy,
         precision=settings.resolved_precision(),
@@ -87,6 +127,7 @@ def assemble(
 
 def _trainer(settings: Training, callbacks: list[Any], logger: Any, **options: Any) -> Trainer:
     defaults: dict[str, Any] = {
+        "accelerator": settings.resolved_accelerator(),
         "enable_checkpointing": False,
         "enable_progress_bar": False,
         "enable_model_summary": False,

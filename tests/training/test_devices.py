@@ -1,0 +1,131 @@
+"""How training treats devices and precisions, as far as a CPU can show."""
+
+from unittest import mock
+
+import pytest
+import torch
+from pytorch_lightning.accelerators import MPSAccelerator
+
+import sqdl
+from sqdl import hardware, storage
+from sqdl.errors import SqdlError
+from sqdl.experiments.build import named_quantifier
+from sqdl.training.data_module import PostData
+from sqdl.training.quantification import Quantification
+from sqdl.training.settings import Training
+from sqdl.training.trainer import assemble, on_device
+
+MLP = ["model=mlp", "features=bow", "quantifier=pcc", "trainer.max_epochs=1"]
+
+
+@pytest.fixture(scope="module")
+def data(experiment):
+    setup = experiment(*MLP)
+    return PostData(setup, setup.load_corpus())
+
+
+@pytest.fixture
+def gpu_trainer(monkeypatch):
+    monkeypatch.setattr("sqdl.training.trainer.trouble_with", lambda device: None)
+    return mock.Mock(**{"strategy.root_device": torch.device("cuda:0")})
+
+
+def test_gradients_are_clipped_under_mixed_precision(train):
+    def loss(limit):
+        clipping = f"+trainer.lightning.gradient_clip_val={limit}"
+        return train(*MLP, "trainer.precision=bf16-mixed", clipping)[1]["val/loss"]
+
+    # Adam undoes the scale of a gradient, unless that is far below its epsilon.
+    assert loss(1e-12) > loss(1.0) + 0.01
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        "model=mlp features=bow",
+        "model=dbn features=bow model.pretrain_epochs=1 model.hidden_sizes=[16]",
+        "model=rnn features=bow model.hidden_size=8 trainer.validation_size=0.5",
+        "model=transformer features=encoder features.name={encoder} trainer.validation_size=0.5",
+    ],
+)
+def test_weights_trained_in_bfloat16_give_a_model_in_float32(network, train, tiny_encoder):
+    setup = network.format(encoder=tiny_encoder["BertModel"]).split()
+    folder, _ = train(*setup, *MLP[2:], "trainer.precision=bf16-true")
+    for weights in sqdl.load(folder)._pipeline.classifier.parameters():
+        assert weights.dtype == torch.float32
+        assert weights.equal(weights.bfloat16().float())
+
+
+def test_true_float16_is_refused():
+    with pytest.raises(SqdlError, match="Use 16-mixed or bf16-true"):
+        Training(precision="16-true")
+
+
+def test_ddp_takes_the_cpu_beside_an_apple_gpu(data, experiment, monkeypatch, tmp_path):
+    monkeypatch.setattr(MPSAccelerator, "is_available", staticmethod(lambda: True))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(data, "experiment", experiment(*MLP, "trainer=ddp"))
+    _, trainer = assemble(data, [], False, tmp_path)
+    assert [device.type for device in trainer.strategy.parallel_devices] == ["cpu", "cpu"]
+
+
+@pytest.mark.parametrize(("device", "measured_on"), [("cuda", "cuda"), ("mps", "cpu")])
+def test_validation_leaves_only_a_device_without_double_precision(device, measured_on):
+    def probabilities(on):
+        return mock.Mock(device=torch.device(on), cpu=lambda: probabilities("cpu"))
+
+    data = mock.Mock(**{"heldout.side_effect": InterruptedError})
+    with pytest.raises(InterruptedError):
+        Quantification(data).measure(probabilities(device))
+    assert data.heldout.call_args.args[0].device.type == measured_on
+
+
+@pytest.mark.parametrize("name", ["group_calibrated", "readme"])  # nested parts, and lists
+def test_a_moved_quantifier_takes_all_its_tensors_along(name, data, tmp_path):
+    guesses = torch.rand(len(data.held), 3, generator=torch.Generator().manual_seed(0))
+    quantifier = named_quantifier(name)
+    quantifier.fit(data.heldout(guesses.softmax(1)))
+
+    def devices(component):
+        found = set()
+
+        def detach(tensor):
+            found.add(tensor.device.type)
+            return torch.zeros(1)
+
+        with mock.patch.object(torch.Tensor, "detach", detach):
+            storage.save(component, tmp_path)  # which visits every tensor
+        return found
+
+    assert devices(quantifier.to(torch.device("meta"))) == {"meta"}
+    assert devices(quantifier) == {"cpu"}
+
+
+@pytest.mark.parametrize(("lightning", "repeats"), [({}, True), ({"deterministic": False}, False)])
+def test_training_on_cuda_is_deterministic_unless_told_otherwise(lightning, repeats, gpu_trainer):
+    with on_device(gpu_trainer, Training(lightning=lightning)):
+        assert torch.are_deterministic_algorithms_enabled() == repeats
+        assert not torch.is_deterministic_algorithms_warn_only_enabled()
+    assert not torch.are_deterministic_algorithms_enabled()
+
+
+@pytest.mark.parametrize(
+    ("failure", "message"),
+    [
+        (torch.OutOfMemoryError("CUDA"), "Lower model.batch_size"),
+        (RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED"), "Lower model.batch_size"),
+        (RuntimeError(f"put_ {hardware.NOT_DETERMINISTIC}"), "uses put_.*deterministic=false"),
+    ],
+)
+def test_a_gpus_failure_in_training_is_explained(failure, message, gpu_trainer):
+    with pytest.raises(SqdlError, match=message), on_device(gpu_trainer, Training()):
+        raise failure
+
+
+def test_a_gpu_that_cannot_compute_is_refused_before_training(gpu_trainer, monkeypatch):
+    monkeypatch.setattr("sqdl.training.trainer.trouble_with", lambda _: hardware.OUT_OF_MEMORY)
+    with (
+        pytest.raises(SqdlError, match=r"'cuda:0' is out of memory.*trainer=cpu"),
+        on_device(gpu_trainer, Training()),
+    ):
+        pytest.fail("Training began.")
