@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -190,3 +191,34 @@ def test_a_store_in_memory_keeps_only_its_latest_posts():
     assert store.get(["a", "bb", "ccc"], embed).tolist() == [[1], [2], [3]]
     assert store.get(["ccc", "a", "bb"], embed).tolist() == [[3], [1], [2]]
     assert embedded == ["a", "bb", "ccc", "a"]
+
+
+@pytest.mark.parametrize(("kind", "limit"), [("Bert", 400), ("Roberta", 399)])
+def test_a_ready_classifier_reads_as_far_as_it_can_and_cuts_are_counted(
+    tiny_encoder, tmp_path, caplog, kind, limit
+):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_encoder["BertModel"])
+    config = getattr(transformers, f"{kind}Config")(
+        vocab_size=len(tokenizer),
+        hidden_size=16,
+        num_hidden_layers=1,
+        num_attention_heads=1,
+        intermediate_size=16,
+        max_position_embeddings=400,
+        pad_token_id=0,
+        initializer_range=0.3,
+        id2label={0: "negative", 1: "positive"},
+    )
+    torch.manual_seed(0)
+    reference = getattr(transformers, f"{kind}ForSequenceClassification")(config).eval()
+    for part in (reference, tokenizer):
+        part.save_pretrained(tmp_path)
+    start = "the weather was wonderful " * 70
+    posts = [start.strip(), start + "nobody thought so " * 30, start + "so " * 300]
+    encoded = (tokenizer(post, truncation=True, max_length=limit)["input_ids"] for post in posts)
+    expected = [reference(torch.tensor([ids])).logits.softmax(1)[0, 1].item() for ids in encoded]
+    with mock.patch("sqdl.models.transformer.has_bfloat16", return_value=False):
+        found = sqdl.load(f"hf:{tmp_path}").predict(posts)["p_positive"]
+    assert found.tolist() == pytest.approx(expected, abs=1e-5)
+    assert abs(expected[0] - expected[1]) > 1e-3
+    assert f"cut at the model's {limit} tokens: 1." in caplog.text

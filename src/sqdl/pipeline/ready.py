@@ -5,13 +5,14 @@ from pathlib import Path
 
 from sqdl.errors import SqdlError, suggest
 from sqdl.features.base import Plan
-from sqdl.features.encoder import Encoder
 from sqdl.features.hybrid import Hybrid
+from sqdl.features.own_length import OwnLengthEncoder
 from sqdl.models.transformer import ReadyClassifier
 from sqdl.pipeline.pipeline import UNTESTED, Pipeline
 from sqdl.pipeline.saving import load_pipeline
 from sqdl.quantifiers.methods.counting import PCC
 from sqdl.quantifiers.sketches import Sketcher
+from sqdl.text import hub
 
 READY_MODELS = ["general", "accurate", "multilingual"]
 READY_FOLDER = Path(__file__).with_name("ready_models")
@@ -67,6 +68,6 @@ def hub_pipeline(name: str) -> Pipeline:
     name, _, named = name.partition("#")
     classifier = ReadyClassifier()
     classes = classifier.adopt(name, [each.strip() for each in named.split(",")] if named else None)
-    features = Encoder(name, mark_topic=False)
+    features = OwnLengthEncoder.of(name, hub.input_limit(name, classifier.encoder))
     features.plan(Plan("subwords", english=True, use_cache=False))
     return Pipeline(classes, features, classifier, Sketcher(), PCC(), caveat=UNTESTED)

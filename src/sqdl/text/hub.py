@@ -13,6 +13,7 @@ from torch import nn
 from sqdl.errors import SqdlError
 
 POOLINGS = ["mean", "cls", "max", "lasttoken"]
+_MOST_TOKENS = 8192  # for a model that states no limit
 _MAIN_FILES = {"AutoConfig": "config.json", "AutoTokenizer": "tokenizer.json"}
 
 
@@ -91,6 +92,17 @@ def rebuild(kind: str, config: str, **changes: Any) -> Any:
     }
     layout = transformers.AutoConfig.for_model(**settings | changes)
     return getattr(transformers, kind).from_config(layout, trust_remote_code=False)
+
+
+def input_limit(name: str, model: Any) -> int:
+    """Return the most tokens that a model reads, by its tokenizer and by its positions."""
+    limits = [_MOST_TOKENS, fetch("AutoTokenizer", name).model_max_length]
+    if (positions := getattr(model.config, "max_position_embeddings", None) or 0) > 0:
+        # RoBERTa and its kin number their positions from after the padding token's id.
+        table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+        padding = getattr(table, "padding_idx", None)
+        limits.append(positions if padding is None else positions - padding - 1)
+    return int(min(limits))
 
 
 def pooled_state(
