@@ -14,7 +14,7 @@ from sqdl.cache import cached
 from sqdl.data.reading import read_table
 from sqdl.errors import SqdlError, clear_errors
 from sqdl.features.embedding_store import EmbeddingStore
-from sqdl.files import write_text
+from sqdl.files import atomically, write_text
 from sqdl.reports.export import check_output, write_table
 
 SHEET = pl.DataFrame({"row": [0, 1], "text": ["café", "b"], "label": [None, "good"], "draw": 1})
@@ -147,3 +147,52 @@ def test_a_sheet_in_the_folder_of_posts_is_not_posts(tmp_path, model):
     (tmp_path / "posts.csv").write_text("text\nlate again\nlovely ride\n")
     (sheet := tmp_path / "mine.csv").write_text("text,label\nlate again,negative\n")
     assert model.quantify(tmp_path, labels=sheet)["n"][0] == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "text,label\nlate again,bad\n"),
+        ("a.csv", "Tweet;Mood\nlate again;bad\nlovely;good\n"),
+        ("a.csv", "text,label\n" + "late again,\n" * 400 + "lovely,good\n"),
+        ("a.csv", "row,text,label,choices,draw,Ann\n0,late again,,bad | good,x,bad\n"),
+        ("a.csv", "row,text,predicted,p_bad,checked\n0,late again,bad,1,good\n"),
+        ("a.json", '[{"data": {"text": "late again"}, "annotations": [{"result": "bad"}]}]'),
+    ],
+    ids=range(6),
+)
+def test_any_table_of_labelled_texts_is_protected(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(SqdlError, match="labels filled in"):
+        check_output(tmp_path / name, [])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs file modes")
+def test_a_private_file_stays_private_also_as_a_draft(tmp_path):
+    (path := tmp_path / "out.csv").touch(0o600)
+    with atomically(path) as draft:
+        draft.write_text("new")
+        assert draft.stat().st_mode & 0o777 == 0o600
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+def test_the_result_is_kept_where_its_target_cannot_be_replaced(tmp_path, monkeypatch):
+    def held_open(*_):
+        raise PermissionError(13, "Access is denied")
+
+    for name in ("out.csv", "out-2.csv"):
+        write_text(tmp_path / name, "old")
+    monkeypatch.setattr("pathlib.Path.replace", held_open)
+    with pytest.raises(SqdlError, match=r"kept as .*out-3\.csv"):
+        write_text(tmp_path / "out.csv", "new")
+    contents = {path.name: path.read_text() for path in tmp_path.iterdir()}
+    assert contents == {"out.csv": "old", "out-2.csv": "old", "out-3.csv": "new"}
+
+
+def test_a_full_disk_while_torch_saves_is_a_message(tmp_path):
+    import torch
+
+    path = tmp_path / "last.ckpt"
+    with pytest.raises(SqdlError, match="free space"), room_for(50_000), atomically(path) as draft:
+        torch.save(torch.ones(100_000), draft)
+    assert not list(tmp_path.iterdir())

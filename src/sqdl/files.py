@@ -7,6 +7,7 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -14,6 +15,7 @@ from platformdirs import user_cache_path
 from sqdl.errors import CannotWriteError, SqdlError, lack_of_space
 
 _HOST = hashlib.sha256(platform.node().encode()).hexdigest()[:8]
+_PROBE_BYTES = 1 << 20
 
 
 def cache_dir() -> Path:
@@ -31,22 +33,65 @@ def sha256(path: Path) -> str:
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
-    """Yield a hidden path for a file or folder, which becomes `path` once the block succeeds."""
-    draft = path.with_name(f".{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:8]}.partial{path.suffix}")
+    """Yield a hidden path for a file or folder, which becomes `path` once the block succeeds.
+
+    A symbolic link is followed, and a file that is replaced hands on its permissions.
+    """
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:8]}.partial{path.suffix}")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned_drafts(path.parent)
+        if target.exists() and not (target.is_file() or target.is_dir()):
+            raise CannotWriteError(f"Cannot write {path}: it is a device or a pipe. Name a file.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned_drafts(target.parent)
+        if target.is_file():
+            draft.touch(0o600)  # the old file may be private, so its draft is too
         yield draft
-        draft.replace(path)
+        _put_in_place(draft, target)
+    except SqdlError:
+        raise
     except Exception as error:
-        cause = lack_of_space(error) or (isinstance(error, OSError) and (error.strerror or error))
-        if not cause or isinstance(error, SqdlError):
+        cause = lack_of_space(error) or _why_full(draft)
+        if not cause and isinstance(error, OSError):
+            cause = error.strerror or str(error)
+        if not cause:
             raise
         raise CannotWriteError(
             f"Cannot write {path}: {cause}. Choose a folder that is writable and has free space."
         ) from error
     finally:
         _remove(draft)
+
+
+def _put_in_place(draft: Path, target: Path) -> None:
+    if not target.is_file():
+        draft.replace(target)
+        return
+    old = target.stat()
+    with suppress(AttributeError, OSError):  # Windows has no groups, and we may not be in this one
+        os.chown(draft, -1, old.st_gid)
+    with suppress(OSError):  # some file systems have no permissions
+        draft.chmod(old.st_mode)
+    try:
+        draft.replace(target)
+    except OSError as error:
+        numbered = (target.with_stem(f"{target.stem}-{number}") for number in count(2))
+        spare = draft.rename(next(name for name in numbered if not os.path.lexists(name)))
+        raise CannotWriteError(
+            f"Cannot replace {near(target)}: {error.strerror or error}. Another program may have "
+            f"it open. The result is kept as {near(spare)}."
+        ) from error
+
+
+def _why_full(draft: Path) -> str | None:
+    """Ask the system whether a file can grow, as torch does not say why its writing failed."""
+    try:
+        if draft.is_file():
+            with draft.open("ab") as file:
+                file.write(bytes(_PROBE_BYTES))
+    except OSError as error:
+        return lack_of_space(error)
+    return None
 
 
 def _remove_abandoned_drafts(folder: Path) -> None:

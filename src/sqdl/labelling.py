@@ -11,22 +11,27 @@ import typer
 from rich.console import Console
 
 from sqdl.data.reading import read_table
+from sqdl.data.reading.columns import matching_columns
 from sqdl.data.reading.labels import CHOICE_SEPARATOR
 from sqdl.errors import SqdlError, printable
-from sqdl.reports.export import writable_suffixes
-from sqdl.reports.sheet import CHOICES_TAB, write_sheet
+from sqdl.reports.sheet_editing import set_cell
 
 _UNDO, _SKIP, _QUIT = "u\x7f\x08", "s ", "q\x04"
 _KEYS = [key for key in string.digits[1:] + string.ascii_letters if key not in "usq"]
 _OWN_COLUMNS = ("row", "text", "label", "choices", "chance", "draw")
+_PLACE = "\0place"  # a name that no column has
 
 
 def label_sheet(path: Path) -> None:
     """Saves after each key, so that it can be stopped at any time and resumed."""
-    sheet = _open(path)
-    choices = dict(zip(_KEYS, sheet["choices"][0].split(CHOICE_SEPARATOR), strict=False))
+    sheet, label_column = _open(path)
+    choices = dict(
+        zip(_KEYS, sheet["choices"].drop_nulls()[0].split(CHOICE_SEPARATOR), strict=False)
+    )
+    posts = sheet.with_row_index(_PLACE).drop_nulls("text")  # other rows are the user's own
+    rows, sheet = posts[_PLACE].to_list(), posts.drop(_PLACE)
     labels = sheet["label"].to_list()
-    waiting, at = [row for row, label in enumerate(labels) if not (label or "").strip()], 0
+    waiting, at = [post for post, label in enumerate(labels) if not (label or "").strip()], 0
     saved_at = path.stat().st_mtime_ns
     while waiting:
         _show(sheet, waiting[at] if at < len(waiting) else None, labels, choices)
@@ -35,34 +40,31 @@ def label_sheet(path: Path) -> None:
             break
         if key in _UNDO and at:
             at -= 1
-            labels[waiting[at]] = None
+            post, label = waiting[at], None
         elif key in choices or key in _SKIP:
-            labels[waiting[at]] = choices.get(key)
+            post, label = waiting[at], choices.get(key)
             at += 1
         else:
             continue
         if path.stat().st_mtime_ns != saved_at:
             raise SqdlError(f"Something else has changed {path}. Close that, and start again.")
-        write_sheet(sheet.with_columns(label=pl.Series(labels, dtype=pl.String)), path, True)
+        set_cell(path, rows[post], label_column, label)
+        labels[post] = label
         saved_at = path.stat().st_mtime_ns
     done = sum(bool(label) for label in labels)
     print(printable(f"{done} of {len(labels)} labelled. Add --labels {path} to `sqdl quantify`."))
 
 
-def _open(path: Path) -> pl.DataFrame:
-    sheet = read_table(path).rename(
-        lambda name: name.lower() if name.lower() in _OWN_COLUMNS else name
-    )
-    if {"text", "label", "choices"} - set(sheet.columns) or not sheet["choices"].head(1).count():
+def _open(path: Path) -> tuple[pl.DataFrame, str]:
+    """Return the sheet with sqdl's own columns in lower case, and its name for the labels."""
+    sheet = read_table(path)
+    own = {
+        name: found[0] for name in _OWN_COLUMNS if (found := matching_columns(sheet.columns, name))
+    }
+    sheet = sheet.rename({written: name for name, written in own.items()})
+    if {"text", "label", "choices"} - set(own) or not sheet["choices"].count():
         raise SqdlError(f"{path} lacks text, label or choices. Give a sheet from `sqdl audit`.")
-    tabs = []
-    if path.suffix.lower() == ".xlsx":
-        import fastexcel
-
-        tabs = [tab for tab in fastexcel.read_excel(path).sheet_names if tab != CHOICES_TAB]
-    if len(tabs) > 1 or path.suffix.lower() not in writable_suffixes():
-        raise SqdlError(f"Saving {path} would lose part of it. Copy its posts into a .csv file.")
-    return sheet
+    return sheet, own["label"]
 
 
 def _show(sheet: pl.DataFrame, row: int | None, labels: list[str], choices: dict[str, str]) -> None:

@@ -1,6 +1,7 @@
 """Write tables as CSV, TSV, JSON, JSON Lines, Parquet or Excel."""
 
 import codecs
+import os
 from collections.abc import Callable, Iterable, Sequence
 from datetime import time
 from functools import partial
@@ -22,11 +23,11 @@ _EXCEL_LARGEST_EXACT = 10**15
 
 def check_output(path: Path, taken: Sequence[Path], suffixes: Iterable[str] = ()) -> None:
     """Before any work is done. `taken` are the files that the command reads or also writes."""
-    allowed = list(suffixes) or writable_suffixes()
+    allowed = list(suffixes) or list(_WRITERS)
     if path.suffix.lower() not in allowed or path.is_dir():
         raise SqdlError(f"Cannot write {path}. Give a file name that ends in {', '.join(allowed)}.")
     for other in taken:
-        if path.resolve() == other.resolve() or (
+        if os.path.realpath(path) == os.path.realpath(other) or (
             path.exists() and other.exists() and path.samefile(other)
         ):
             raise SqdlError(f"{path} is also an input of this command. Choose another output name.")
@@ -36,30 +37,24 @@ def check_output(path: Path, taken: Sequence[Path], suffixes: Iterable[str] = ()
 def protect_labels(path: Path) -> None:
     if path.suffix.lower() in _WRITERS and path.is_file() and holds_labels(path):
         raise SqdlError(
-            f"{path} already has labels filled in, which would be lost. Choose another output name."
+            f"{path} holds texts with labels filled in, which would be lost. "
+            "Choose another output name, or delete the file."
         )
 
 
-def write_table(
-    table: pl.DataFrame | Chunks, path: Path, for_excel: bool = False, over_labels: bool = False
-) -> None:
+def write_table(table: pl.DataFrame | Chunks, path: Path, for_excel: bool = False) -> None:
     """`for_excel` marks a CSV file beyond ASCII as UTF-8, which Excel would not guess."""
     chunks = [table] if isinstance(table, pl.DataFrame) else table
     writer = _WRITERS[path.suffix.lower()]
     with atomically(path) as draft:
         writer(_alike(chunks), draft)
-        if not over_labels:
-            protect_labels(path)  # someone may have saved labels while the command ran
+        protect_labels(path)  # someone may have saved labels while the command ran
         if (
             for_excel
             and path.suffix.lower() in (".csv", ".tsv")
             and not (content := draft.read_bytes()).isascii()
         ):
             draft.write_bytes(codecs.BOM_UTF8 + content)
-
-
-def writable_suffixes() -> list[str]:
-    return list(_WRITERS)
 
 
 def times_as_text(table: pl.DataFrame) -> pl.DataFrame:
@@ -102,7 +97,8 @@ def _flat(table: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _not_a_formula(cell: pl.Expr) -> pl.Expr:
+def not_a_formula(cell: pl.Expr) -> pl.Expr:
+    """Put an apostrophe before text that a spreadsheet would run."""
     formula = cell.str.contains(r"^\s*[=+\-@]|^[\t\r]") & ~cell.str.contains(
         r"^[+-]?\d+([.,]\d+)?$"
     )
@@ -112,9 +108,9 @@ def _not_a_formula(cell: pl.Expr) -> pl.Expr:
 def _write_delimited(chunks: Chunks, path: Path, separator: str) -> None:
     with path.open("wb") as file:
         for chunk in chunks:
-            chunk = _flat(chunk).with_columns(_not_a_formula(cs.string()))
+            chunk = _flat(chunk).with_columns(not_a_formula(cs.string()))
             chunk.columns = (
-                pl.select(_not_a_formula(pl.lit(pl.Series(chunk.columns)))).to_series().to_list()
+                pl.select(not_a_formula(pl.lit(pl.Series(chunk.columns)))).to_series().to_list()
             )
             chunk.write_csv(file, separator=separator, include_header=file.tell() == 0)
 

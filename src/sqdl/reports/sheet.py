@@ -8,21 +8,20 @@ from sqdl.data.reading.labels import CHOICE_SEPARATOR
 from sqdl.files import atomically
 from sqdl.reports.export import protect_labels, times_as_text, write_table
 
-CHOICES_TAB = "choices"
+_CHOICES_TAB = "choices"
 _WIDTHS = {"row": 8, "text": 80, "label": 16}
 
 
-def write_sheet(sheet: pl.DataFrame, path: Path, over_labels: bool = False) -> None:
+def write_sheet(sheet: pl.DataFrame, path: Path) -> None:
     """A workbook gets wrapped text and a drop-down list of labels."""
     if path.suffix.lower() != ".xlsx":
-        return write_table(sheet, path, for_excel=True, over_labels=over_labels)
+        return write_table(sheet, path, for_excel=True)
     from xlsxwriter import Workbook
 
-    if not over_labels:
-        protect_labels(path)
+    protect_labels(path)
     choices = sheet["choices"][0].split(CHOICE_SEPARATOR)
     with atomically(path) as draft, Workbook(draft) as book:
-        page, hidden = book.add_worksheet("to label"), book.add_worksheet(CHOICES_TAB)
+        page, hidden = book.add_worksheet("to label"), book.add_worksheet(_CHOICES_TAB)
         for tab in (page, hidden):  # or text that starts with = would become a formula
             tab.add_write_handler(str, type(tab).write_string)
         for place, name in enumerate(sheet.columns):
@@ -36,7 +35,7 @@ def write_sheet(sheet: pl.DataFrame, path: Path, over_labels: bool = False) -> N
             page.write_row(place, 0, row)
         hidden.write_column(0, 0, choices)
         hidden.hide()
-        label, listed = sheet.columns.index("label"), f"={CHOICES_TAB}!$A$1:$A${len(choices)}"
+        label, listed = sheet.columns.index("label"), f"={_CHOICES_TAB}!$A$1:$A${len(choices)}"
         page.data_validation(1, label, len(sheet), label, {"validate": "list", "source": listed})
         page.freeze_panes(1, 0)
     return None

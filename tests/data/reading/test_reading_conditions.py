@@ -63,6 +63,34 @@ def test_bad_conditions(where, message):
         reader(where=(where,)).read()
 
 
+@pytest.mark.parametrize(
+    ("value", "cells", "kept"),
+    [
+        ("1.10", ["1.1", "1.10", "1.100"], ["1.10"]),
+        ("7", ["007", "7", "7.0"], ["7"]),
+        ("007", ["007", "7"], ["007"]),
+        ("7", ["007", "7.0", "8.0"], ["7.0"]),
+        ("3.1.12", ["3.1.12", "3.01.12", "1.3.12"], ["3.1.12"]),
+        ("5.0", [5, 4], ["5"]),
+    ],
+)
+def test_equal_values_are_those_of_one_group(value, cells, kept):
+    frame = pl.DataFrame({"text": "a", "v": cells})
+    assert reader(frame, where=(f"v={value}",), by=("v",)).read()["by:v"].to_list() == kept
+    assert reader(frame, where=(f"v!={value}",)).read().height == len(cells) - len(kept)
+
+
+def test_a_version_is_not_ordered_as_a_date():
+    with pytest.raises(SqdlError, match="needs a number"):
+        reader(pl.DataFrame({"text": "a", "v": ["3.1.13"]}), where=("v>3.1.12",))
+
+
+@pytest.mark.parametrize("cell", ["1e308", "1e-300"])
+def test_a_weight_beyond_the_limits_is_refused(cell):
+    with pytest.raises(SqdlError, match=rf"'{cell}'.*1e-15 to 1e\+15"):
+        weights(["1", cell]).read()
+
+
 def weights(cells, **options):
     return reader(pl.DataFrame({"text": "a", "likes": cells}), weight="likes", **options)
 

@@ -110,17 +110,101 @@ def test_the_encoding_is_judged_where_ascii_ends(reader):
 
 @pytest.mark.parametrize("posts", [["Café “ok”", "très bien"], ["خدمة ممتازة 😍", "تأخير طويل"]])
 @pytest.mark.parametrize("rows_above", [0, 200_000])
-def test_utf8_with_half_a_character_gives_the_right_text_or_the_cause(reader, posts, rows_above):
+def test_utf8_with_half_a_character_is_read_and_counted(reader, posts, rows_above):
     lines = ["text", *["the tram is late again ✓"] * rows_above, *posts, "so sad 😡"]
     content = "\n".join(lines).encode()[:-2] + b"\nthe last one\n"
-    try:
-        found = texts(reader(content))
-    except SqdlError as error:
-        assert "cut in half" in str(error) and "--encoding utf-8" in str(error)
-        cured = reader(content, encoding="utf-8")
-        found = texts(cured)
-        assert "posts with damaged characters: 1" in str(cured.tally)
-    assert found[-4:-2] == posts
+    damaged = reader(content)
+    assert texts(damaged)[-4:-2] == posts
+    assert "posts with damaged characters: 1" in str(damaged.tally)
+
+
+def test_a_windows_file_with_undefined_bytes_is_read_and_counted(reader):
+    rows = "I don’t like the café at all\nThe driver said “sorry” to us\n".encode("cp1252") * 25
+    posts = reader(b"text\n" + rows + b"so good\x9d\n")
+    assert texts(posts)[:2] == ["I don’t like the café at all", "The driver said “sorry” to us"]
+    assert (posts.tally.used, posts.tally.damaged) == (51, 1)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "posts"),
+    [
+        ("mac_roman", ["Le café est très bon", "Service déplorable à l’arrêt"]),
+        ("cp1250", ["Tramwaj był spóźniony", "Świetna obsługa i dziękuję"]),
+        ("cp1251", ["Трамвай опоздал опять", "Никто не отвечает"]),
+        ("cp1253", ["Το τραμ άργησε πάλι", "Κανείς δεν απαντά"]),
+        ("cp1254", ["Tramvay yine geç kaldı", "Şoför çok kibardı ve teşekkürler"]),
+    ],
+)
+def test_old_encodings(reader, encoding, posts):
+    assert texts(reader("\n".join(["text", *posts]).encode(encoding))) == posts
+
+
+@pytest.mark.parametrize("form", ["{n},{post}", "{post},{n}", "ann_{n},{post},pos", "{n};x;{post}"])
+@pytest.mark.parametrize("between", [0, 50])
+def test_quotes_that_pair_up_across_rows_of_an_unquoted_file_stay_text(reader, form, between):
+    posts = ["first", '"never again', *["on time"] * between, 'the screen is 55"', "last"]
+    rows = [form.format(n=n, post=post) for n, post in enumerate(posts)]
+    assert texts(reader("\n".join([form.format(n="id", post="text"), *rows]))) == posts
+
+
+@pytest.mark.parametrize("form", ['{n},"{post}"', '"{post}",{n}', '{n},"{post}",pos'])
+@pytest.mark.parametrize(
+    "post", ["Late\nagain, sadly", "Hi,\nthanks", "Dear sir,\nno,\nnever,\nyours,\nAnn", "a\nb,c"]
+)
+def test_a_quoted_post_with_commas_on_its_lines_is_one_post(reader, form, post):
+    content = form.format(n="id", post="text") + "\n" + form.format(n=1, post=post)
+    assert texts(reader(content)) == [post]
+
+
+def test_paired_quotes_in_a_file_of_one_column_are_refused_by_line(reader):
+    with pytest.raises(SqdlError, match="opens on line 3 and closes on line 54"):
+        texts(reader('text\nfirst\n"never\n' + "on time\n" * 50 + 'it is 55"\nlast\n'))
+
+
+@pytest.mark.parametrize("form", ["{n},{post}", "{n},{post},pos"])
+def test_a_post_that_an_unquoted_line_break_has_split_is_mended(reader, form):
+    posts = ["first", "Late again\nAwful\nNever again", "last"]
+    rows = [form.format(n=n, post=post) for n, post in enumerate([*posts, *["more"] * 5])]
+    assert texts(reader("\n".join([form.format(n="id", post="text"), *rows])))[:3] == posts
+
+
+def test_one_column_under_a_header_is_a_table_in_a_txt_file_too(reader):
+    assert texts(reader('text\n"Late,\nagain"\nfine\n', "0.txt")) == ["Late,\nagain", "fine"]
+    assert texts(reader("Great content\nfine\n", "0.txt")) == ["Great content", "fine"]
+
+
+def test_rows_that_all_end_early_do_not_change_the_delimiter(tmp_path):
+    header = "Id,Batch,A,B,C,D,E,F,Input.text,Answer.label,Approve,Reject\n"
+    (path := tmp_path / "batch.csv").write_text(header + '1,"Batch:1;",,,,,,,fine,pos\n' * 3)
+    assert read_table(path)["Answer.label"].to_list() == ["pos"] * 3
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "3/14/24, 3:30\u202fPM - {name}{post}",
+        "[14.03.24, 15:30:00] {name}{post}",
+        "14/03/2024 15.30 - {name}{post}",
+        "14/3/24, 3:30 p. m. - {name}{post}",
+        "[2024-03-14 15:30:00] {name}{post}",
+    ],
+)
+def test_a_chat_has_a_time_and_an_author_for_each_message(reader, form):
+    messages = [("", "Bo joined"), ("Ann V: ", "Late, again:\nawful"), ("Bo: ", "\u200eimage")]
+    messages += [("+44 7700 900123: ", "Fine")]
+    content = "\n".join(form.format(name=name, post=post) for name, post in messages)
+    chat = reader(content, "chat.txt", by=("author",), want_time=True)
+    posts = chat.read()
+    assert posts["text"].to_list() == ["Late, again:\nawful", "Fine"]
+    assert posts["by:author"].to_list() == ["Ann V", "+44 7700 900123"]
+    assert posts["time"].dt.to_string("%F %R").to_list() == ["2024-03-14 15:30"] * 2
+    assert chat.tally.skipped == {"notice from the app": 2}
+
+
+def test_too_many_columns_are_refused_but_commas_in_a_post_are_not(reader):
+    with pytest.raises(SqdlError, match="over 16,384 columns"):
+        reader("text" + "," * 1_000_000 + "\na\n")
+    assert len(texts(reader("id,text\n1," + "a," * 20_000 + "\n2,b\n"))) == 2
 
 
 @pytest.mark.parametrize("suffix", [".gz", ".bz2", ".xz", ".zst"])

@@ -190,6 +190,54 @@ def test_the_sheet_with_posts_is_found_and_named(tmp_path):
     assert "only sheet 'Posts' of 2" in str(reader.tally)
 
 
+def test_a_hidden_sheet_is_passed_over(tmp_path):
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        hidden, shown = book.add_worksheet(), book.add_worksheet()
+        hidden.write_column(0, 0, ["text", "old"])
+        shown.write_column(0, 0, ["Q1", ONE, TWO])
+        shown.activate()
+        hidden.hide()
+    assert PostReader(tmp_path / "book.xlsx").read()["text"].to_list() == [ONE, TWO]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        {"subtype": "channel_join"},
+        {"type": "GuildMemberJoin"},
+        {"type": "service"},
+        {"system": True},
+    ],
+)
+def test_what_a_chat_program_says_is_no_post(kind):
+    reader = PostReader([{"text": "Ann is here now", **kind}, {"text": ONE, "type": "message"}])
+    assert reader.read()["text"].to_list() == [ONE]
+    assert reader.tally.skipped == {"notice from the app": 1}
+
+
+def test_a_complaint_about_the_service_is_a_post():
+    posts = [{"text": ONE, "type": "service"}, {"text": TWO, "type": "leave"}]
+    assert PostReader(posts).read().height == 2
+
+
+def test_json_lines_with_many_fields(tmp_path):
+    assert read_json(tmp_path, *({"text": ONE, f"f{n}": n} for n in range(1001))).height == 1001
+    with pytest.raises(SqdlError, match="over 16,384 columns"):
+        read_json(tmp_path, [{"text": ONE} | {f"f{n}": n for n in range(20_000)}])
+
+
+def test_parquet_whose_zone_is_an_offset(tmp_path):
+    import pyarrow as pa
+
+    times = pa.array([1710430200], pa.timestamp("s", "+05:30"))
+    nested = pa.StructArray.from_arrays([times], ["seen"])
+    write_table(pa.table({"text": ["a"], "time": times, "more": nested}), tmp_path / "a.parquet")
+    posts = PostReader(tmp_path / "a.parquet", ReadOptions(want_time=True)).read()
+    assert posts["time"].to_list() == [datetime(2024, 3, 14, 15, 30, tzinfo=UTC)]
+
+
 def test_formats_that_cannot_stream_have_a_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(records, "MAX_JSON_CHARS", 20)
     monkeypatch.setattr(workbooks, "MAX_WORKBOOK_BYTES", 20)

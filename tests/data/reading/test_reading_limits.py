@@ -52,8 +52,11 @@ def test_files_that_would_fill_the_memory_are_refused(tmp_path):
         tmp_path / "styled.xlsx",
         write_repeated(tmp_path / "line.csv.gz", b"text\n", b"a" * 10**6, 1000),
         write_repeated(tmp_path / "line.json.gz", b'[{"text": "', b"a" * 10**6, 1000),
+        write_repeated(tmp_path / "lists.json.gz", b"[", b"[]," * 10**6, 40),
+        write_repeated(tmp_path / "lists.jsonl.gz", b"", b"[]\n" * 10**6, 40),
     )
     causes = ["column XFD and row 1,048,576", "1 posts", "a line of over", "one JSON document"]
+    causes += ["5,000,000 lists and objects", "has no posts"]
     assert all(cause in outcome for cause, outcome in zip(causes, outcomes, strict=True)), outcomes
     assert peaks[-1] < 500
 

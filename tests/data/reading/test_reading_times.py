@@ -93,6 +93,57 @@ def test_a_time_spread_over_columns_and_headers(columns, named):
     assert written(posts["time"]) == ["2024-03-14 15:30+0000"]
 
 
+def in_zone(zones, time="2024-07-01 12:00", column="utc_offset", **options):
+    frame = pl.DataFrame({"text": "a", "time": time, column: zones})
+    times = PostReader(frame, ReadOptions(want_time=True, **options)).read()["time"]
+    return times.dt.convert_time_zone("UTC").dt.to_string("%R").to_list()
+
+
+@pytest.mark.parametrize(
+    ("zone", "utc"),
+    [
+        *[("-3600", "13:00"), ("19800", "06:30"), ("-480", "20:00"), ("-8", "20:00")],
+        *[("+5.5", "06:30"), ("5,75", "06:15"), ("+530", "06:30"), ("-0300", "15:00")],
+        *[("0", "12:00"), ("UTC+5.5", "06:30"), ("05:30", "06:30"), ("-05:00:00", "17:00")],
+        *[("Etc/GMT+5", "17:00"), ("US/Eastern", "16:00"), ("Tokyo", "03:00")],
+        *[("GMT Standard Time", "11:00"), ("W. Europe Standard Time", "10:00")],
+        *[("Mountain Standard Time", "18:00"), ("Pacific Time (US & Canada)", "19:00")],
+        *[("(UTC-05:00) Eastern Time (US & Canada)", "16:00"), ("IST (UTC+5:30)", "06:30")],
+        *[("(GMT+01:00) Amsterdam, Berlin", "10:00"), ("(UTC) Dublin, London", "11:00")],
+    ],
+)
+def test_a_column_of_zones_in_july(zone, utc):
+    assert in_zone([zone]) == [utc]
+
+
+@pytest.mark.parametrize(
+    ("zone", "utc"),
+    [
+        *[("Etc/GMT+5", "17:00"), ("(UTC-05:00) Eastern Time", "16:00"), ("GMT+5.5", "06:30")],
+        *[("GMT Standard Time", "11:00"), ("Central European Summer Time", "10:00")],
+        *[("India Standard Time", "06:30"), ("Australian Eastern Standard Time", "02:00")],
+        *[("British Summer Time", "11:00"), ("America/Port-au-Prince", "16:00")],
+    ],
+)
+def test_a_zone_after_a_time_in_july(zone, utc):
+    assert read([f"2024-07-01 12:00 {zone}"]) == [f"2024-07-01 {utc}+0000"]
+
+
+def test_a_zone_with_two_readings_is_refused_until_the_column_or_the_user_settles_it():
+    with pytest.raises(SqdlError, match=r"'-300'.*--timezone"):
+        in_zone(["-300"])  # minutes, or -03:00
+    assert in_zone(["-300", "-480"]) == ["17:00", "20:00"]
+    assert in_zone(["-300"], timezone="America/New_York") == ["17:00"]
+    with pytest.raises(SqdlError, match=r"'480'.*--timezone"):
+        in_zone(["480"], column="timezoneOffset")  # JavaScript's sign, or ISO's
+    with pytest.raises(SqdlError, match="neither hours"):
+        in_zone(["77"])
+    summer = ["2024-07-01 12:00 Mountain Standard Time"]
+    with pytest.raises(SqdlError, match="--timezone America/Denver"):
+        read(summer)
+    assert read(summer, timezone="America/Phoenix") == ["2024-07-01 12:00-0700"]
+
+
 def test_two_likely_time_columns_are_not_guessed_between():
     post = {"text": "a", "order_date": "2024-01-01", "reply_date": "2024-02-01"}
     with pytest.raises(SqdlError, match="--time order_date"):

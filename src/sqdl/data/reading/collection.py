@@ -1,6 +1,7 @@
 """Read a frame, a list, or any number of files and folders as one input."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from os.path import exists, expanduser
 from pathlib import Path
@@ -8,12 +9,16 @@ from typing import Any
 
 import polars as pl
 
-from sqdl.data.reading.folders import expand_paths
+from sqdl.data.reading.columns import name_key
+from sqdl.data.reading.folders import expand_paths, partitions, short_names
 from sqdl.data.reading.options import ReadOptions
 from sqdl.data.reading.reader import PostReader
 from sqdl.data.reading.seen import SeenPosts
+from sqdl.data.reading.siblings import differing_columns, files_without_posts
 from sqdl.data.reading.weights import WeightSummary
 from sqdl.errors import SqdlError
+
+_FILE = "file"  # a column of the files' names, for whoever asks for it
 
 
 class PostCollection:
@@ -29,11 +34,13 @@ class PostCollection:
         if isinstance(posts, str | os.PathLike):
             posts = [Path(posts)]
         are_paths = isinstance(posts, list | tuple) and posts and all(map(_is_path, posts))
-        self.paths = expand_paths(posts, other_inputs) if are_paths else []
-        self.input_files = [*self.paths, *other_inputs]  # no output may replace one
         self.options, self._chunk_rows = options, chunk_rows
-        self._inputs = self.paths or [posts]
         self.notes: list[str] = []  # on how the posts were read, from any step of the analysis
+        files = expand_paths(posts, other_inputs) if are_paths else []
+        self.input_files = [*files, *other_inputs]  # no output may replace one
+        self.paths = self._files_of_posts(files, posts) if are_paths else []
+        self._inputs = dict(zip(short_names(self.paths), self.paths, strict=True)) or {"": posts}
+        self._are_compared = len(self._inputs) == 1
         self.rows_read = self.rows_used = 0
         self.routine_lines: list[str] = []  # those of `account` that say only that all went well
         self._tallies: list[str] = []
@@ -48,17 +55,20 @@ class PostCollection:
         seen, weights = SeenPosts(), WeightSummary()
         self._tallies, self.routine_lines = [], []
         self.rows_read = self.rows_used = 0
+        if not self._are_compared:
+            self.notes += differing_columns(self._readers(), self.options)
+            self._are_compared = True
         if self.options.drop_duplicates and len(self._inputs) > 1:
-            for reader in self._readers():  # the earliest copy may be in any file
+            for _, reader in self._readers():  # the earliest copy may be in any file
                 reader.survey(seen)
-        for item, reader in zip(self._inputs, self._readers(), strict=True):
+        for name, reader in self._readers():
             for chunk in reader.chunks(seen):
                 if self.options.weight is not None:
                     weights.add(chunk["weight"])
                 yield chunk.with_columns(pl.col("row") + self.rows_read)
             self.rows_read += reader.tally.read
             self.rows_used += reader.tally.used
-            line = f"{item.name}: {reader.tally}" if self.paths else str(reader.tally)
+            line = f"{name}: {reader.tally}" if name else str(reader.tally)
             self._tallies.append(line)
             if reader.tally.is_routine:
                 self.routine_lines.append(line)
@@ -69,12 +79,29 @@ class PostCollection:
 
     def whole_column(self, name: str) -> Iterator[pl.Series]:
         """Yield the cells behind a column of the chunks, also those of rows that are skipped."""
-        for reader in self._readers():
+        for _, reader in self._readers():
             yield from reader.whole_column(name)()
 
-    def _readers(self) -> Iterator[PostReader]:
-        for item in self._inputs:
-            yield PostReader(item, self.options, self._chunk_rows)
+    def _files_of_posts(self, files: list[Path], given: Sequence[str | Path]) -> list[Path]:
+        """Leave out what a folder holds beside its posts. A file that the user named stays."""
+        named = {Path(path).expanduser() for path in given}
+        if len(files) == 1 or named.issuperset(files):
+            return files
+        reasons = files_without_posts(files, self.options)
+        left_out = {file: reason for file, reason in reasons.items() if file not in named}
+        self.notes += [f"Left out {file}: it holds {reason}." for file, reason in left_out.items()]
+        return [file for file in files if file not in left_out]
+
+    def _readers(self) -> Iterator[tuple[str, PostReader]]:
+        options = self.options
+        conditions = [*options.where, *options.noted_where]
+        asked = [*options.by, *(re.split("[=<>!]", str(each))[0] for each in conditions)]
+        wants_file = _FILE in map(name_key, asked)
+        for name, item in self._inputs.items():
+            constants = partitions(item) if name else {}
+            if name and wants_file:
+                constants.setdefault(_FILE, name)
+            yield name, PostReader(item, options, self._chunk_rows, constants)
 
 
 def _is_path(item: Any) -> bool:

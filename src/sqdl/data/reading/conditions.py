@@ -4,16 +4,17 @@ import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from functools import cache
 from itertools import chain
+from typing import Any
 
 import polars as pl
 
-from sqdl.data.reading.labels import label_key
+from sqdl.data.reading.labels import group_keys
 from sqdl.data.reading.numbers import NumberParser, parse_numbers
 from sqdl.data.reading.options import ReadOptions
 from sqdl.data.reading.table import WholeColumn, trimmed
-from sqdl.data.reading.times import TimeParser
+from sqdl.data.reading.times import TimeParser, could_be_time
 from sqdl.errors import SqdlError
 
 _COMPARISONS = {
@@ -21,7 +22,10 @@ _COMPARISONS = {
     **{"=": operator.eq, ">": operator.gt, "<": operator.lt},
 }
 _FORM = re.compile(rf"([^=<>!]+?)\s*({'|'.join(_COMPARISONS)})\s*(?![\s=<>])(.*)", re.DOTALL)
+_LEADING_ZERO = "^0[0-9]"  # makes a number a code
 _EXACT_DIGITS = 15  # a longer number is an id, which a float would round
+
+Test = Callable[[pl.Series], pl.Series]
 
 
 @dataclass(frozen=True)
@@ -42,38 +46,54 @@ class Condition:
     def __str__(self) -> str:
         return f"{self.column}{self.sign}{self.value}"
 
-    def test(
-        self, whole_column: WholeColumn, options: ReadOptions
-    ) -> Callable[[pl.Series], pl.Series]:
-        """A function from cells to whether they meet it; null where they cannot be compared."""
-        compare, value = _COMPARISONS[self.sign], pl.Series([self.value])
-        is_ordering = compare not in (operator.eq, operator.ne)
-        number = parse_numbers(value)[0]
-        parse: Callable[[pl.Series], pl.Series]
-        if number is not None and (is_ordering or len(self.value) <= _EXACT_DIGITS):
-            bound, parse = number, NumberParser(self.column, whole_column)
-        elif number is None and (time := _time(value, whole_column, options)):
-            times = TimeParser(options, whole_column)
-            if ":" in self.value:
-                bound, parse = time, lambda cells: times(trimmed(cells))
-            else:  # a date stands for its whole day
-                bound, parse = time.date(), lambda cells: times(trimmed(cells)).dt.date()
-        elif is_ordering:
-            raise SqdlError(
-                f"The condition '{self}' needs a number, or a time such as 2026-03-14 or "
-                "2026-03-14T15:30. Compare text with = or !=."
-            )
-        else:
-            bound, parse = _keys(value)[0], _keys
-        if is_ordering:
-            return lambda cells: compare(parse(cells), bound)
-        return lambda cells: compare(parse(cells), bound).fill_null(compare is operator.ne)
+    def test(self, whole_column: WholeColumn, options: ReadOptions) -> Test:
+        """Return a function from cells to whether they meet it; null if they cannot be compared."""
+        compare = _COMPARISONS[self.sign]
+        if compare in (operator.eq, operator.ne):
+            equals = self._equality(whole_column, options)
+            return equals if compare is operator.eq else lambda cells: ~equals(cells)
+        if (number := parse_numbers(pl.Series([self.value]))[0]) is not None:
+            parse = NumberParser(self.column, whole_column)
+            return lambda cells: compare(parse(cells), number)
+        if by_time := self._time_test(compare, whole_column, options):
+            return by_time
+        raise SqdlError(
+            f"The condition '{self}' needs a number, or a time such as 2026-03-14 or "
+            "2026-03-14T15:30. Compare text with = or !=."
+        )
 
+    def _equality(self, whole_column: WholeColumn, options: ReadOptions) -> Test:
+        """Cells equal the value if `--by` would put them in its group, or if they are its time."""
+        [key] = group_keys([self.value])
+        same_time = self._time_test(operator.eq, whole_column, options)
+        number = parse_numbers(pl.Series([self.value]))[0] if len(key) <= _EXACT_DIGITS else None
+        is_count = number is not None and number % 1 == 0 and not re.match(_LEADING_ZERO, key)
 
-def _time(value: pl.Series, whole_column: WholeColumn, options: ReadOptions) -> datetime | None:
-    """`03/04/2026` has its day where the column has it."""
-    return TimeParser(options, lambda: chain([value], whole_column()))(value)[0]
+        @cache
+        def is_written_so() -> bool:
+            return any((group_keys(cells) == key).any() for cells in whole_column())
 
+        def equals(cells: pl.Series) -> pl.Series:
+            if cells.dtype.is_numeric() and number is not None:
+                return (cells == number).fill_null(False)  # such a column has no spellings
+            keys = group_keys(trimmed(cells))
+            if is_count and not is_written_so():  # the column may write 1200 as 1,200 or 1200.0
+                same_number = (parse_numbers(keys) == number).fill_null(False)
+                return same_number & ~keys.str.contains(_LEADING_ZERO)
+            return (keys == key) | same_time(cells).fill_null(False) if same_time else keys == key
 
-def _keys(cells: pl.Series) -> pl.Series:
-    return pl.select(label_key(pl.lit(trimmed(cells).fill_null("")))).to_series()
+        return equals
+
+    def _time_test(
+        self, compare: Callable[[Any, Any], Any], whole_column: WholeColumn, options: ReadOptions
+    ) -> Test | None:
+        """None if the value is no time. `03/04/2026` has its day where the column has it."""
+        value = pl.Series([self.value])
+        if not could_be_time(self.value):
+            return None
+        if not (time := TimeParser(options, lambda: chain([value], whole_column()))(value)[0]):
+            return None
+        times = TimeParser(options, whole_column)
+        if ":" in self.value:
+            return lambda cells: compare(times(trimmed(cells)), time)
+        return lambda cells: compare(times(trimmed(cells)).dt.date(), time.date())  # a whole day

@@ -2,9 +2,10 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, dropwhile, islice
 from typing import TextIO
 
 import chardet
@@ -15,19 +16,17 @@ from sqdl.errors import SqdlError
 
 MAX_LINE_CHARS = 10_000_000
 
-# What exports and spreadsheets write. A longer list only adds wrong guesses on short files.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"),
-    *("cp1252", "cp1251", "cp1256", "cp932", "cp949", "gb18030"),
-)
 _BLOCK_CHARS = 1 << 14
-_SAMPLE_BYTES = 1 << 22
-_LEAST_CONFIDENCE = 0.01  # chardet gives real text about 0.1, and sheer garble about 0.002
+_BLOCK_BYTES, _SAMPLE_BLOCKS, _SEARCHED_BLOCKS = 1 << 16, 64, 4096
+# No spreadsheet writes these, and each takes some English files for its own.
+_UNUSED_ENCODINGS = ("iso8859-3", "iso8859-4", "iso8859-10", "iso8859-14", "iso8859-16")
+_UNDEFINED = re.compile(b"[\x81\x8d\x8f\x90\x9d]")  # in cp1252
+_LEAST_WHOLE = 0.8  # of the lines
 
 
 class TextFile:
     def __init__(self, stored: StoredFile, options: ReadOptions) -> None:
-        self.path, self._stored, self._options = stored.path, stored, options
+        self.path, self._stored = stored.path, stored
         name = options.encoding or self._detect_encoding()
         try:
             "".encode(name)
@@ -39,14 +38,13 @@ class TextFile:
 
     @contextmanager
     def open(self) -> Iterator[TextIO]:
-        """The text, with every kind of line end turned into a line feed."""
+        """The text, with line feeds for all line ends, and U+FFFD for a damaged character."""
         encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
-        errors = "replace" if self._options.encoding and self.encoding == "utf-8" else "strict"
         try:
             with self._stored.open() as raw:
-                yield io.TextIOWrapper(raw, encoding, errors)
-        except UnicodeError:
-            raise self._undecodable(self.encoding.upper()) from None
+                yield io.TextIOWrapper(raw, encoding, "replace")
+        except UnicodeError as error:  # such as UTF-16 that does not say its byte order
+            raise SqdlError(f"{self.path} is not {self.encoding}: {error}.") from None
 
     def lines(self) -> Iterator[str]:
         return chain.from_iterable(map(io.StringIO, self._blocks()))
@@ -65,17 +63,30 @@ class TextFile:
                 yield block.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
     def _detect_encoding(self) -> str:
+        """Judge from where the file stops being ASCII."""
         with self._stored.open() as raw:
-            sample = raw.read(_SAMPLE_BYTES)
-        found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
-        if found["encoding"] and found["confidence"] < _LEAST_CONFIDENCE:
-            raise self._undecodable("UTF-8")
-        return (found["encoding"] or "utf-8").replace("ascii", "utf-8")
+            blocks = islice(iter(lambda: raw.read(_BLOCK_BYTES), b""), _SEARCHED_BLOCKS)
+            beyond_ascii = dropwhile(bytes.isascii, blocks)
+            sample = b"".join(islice(beyond_ascii, _SAMPLE_BLOCKS))
+        if _is_mostly_utf8(sample):
+            return "utf-8"
+        sample = _without_damaged_lines(sample)
+        found = chardet.detect(
+            sample, max_bytes=len(sample), prefer_superset=True, exclude_encodings=_UNUSED_ENCODINGS
+        )["encoding"]
+        return "cp1252" if found == "ISO-8859-1" else found or "utf-8"  # as browsers read Latin-1
 
-    def _undecodable(self, encoding: str) -> SqdlError:
-        spell = self._options.spell
-        return SqdlError(
-            f"{self.path} is not valid {encoding}: a character is cut in half, or the file has "
-            f"another encoding. Add {spell('encoding', 'utf-8')} to read past damaged characters, "
-            f"or name its encoding, as in {spell('encoding', 'cp1252')}."
-        )
+
+def _without_damaged_lines(sample: bytes) -> bytes:
+    """chardet rules a Windows encoding out at the first byte that it leaves undefined."""
+    lines = sample.splitlines(keepends=True)
+    whole = [line for line in lines if not _UNDEFINED.search(line)]
+    is_telling = len(whole) >= _LEAST_WHOLE * len(lines) and not all(map(bytes.isascii, whole))
+    return b"".join(whole) if is_telling else sample
+
+
+def _is_mostly_utf8(sample: bytes) -> bool:
+    """chardet rules UTF-8 out at the first damaged character, however many are whole."""
+    readable = sample.decode(errors="ignore")
+    whole = len(readable) - len(readable.encode("ascii", "ignore"))
+    return whole >= len(sample.decode(errors="replace")) - len(readable)

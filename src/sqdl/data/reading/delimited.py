@@ -1,139 +1,123 @@
-"""CSV, TSV and plain text.
+"""CSV, TSV and plain text."""
 
-The standard library's parser is used because it alone reports a stray quote: Polars and Arrow
-take one as the start of a cell and swallow the rows that follow.
-"""
-
-import csv
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice, zip_longest
+from itertools import islice, zip_longest
 
 import polars as pl
 
-from sqdl.data.reading.columns import text_column
-from sqdl.data.reading.decoding import MAX_LINE_CHARS, TextFile
-from sqdl.data.reading.header import SAMPLE_ROWS, Header, find_header
-from sqdl.data.reading.table import FAULT, SHORT, Table, batches, string_series
+from sqdl.data.reading.columns import name_rank, text_column
+from sqdl.data.reading.decoding import TextFile
+from sqdl.data.reading.header import CODE, SAMPLE_ROWS, Header, find_header
+from sqdl.data.reading.quoting import Dialect, Row
+from sqdl.data.reading.table import FAULT, MAX_COLUMNS, SHORT, Table, batches, string_series
+from sqdl.data.reading.transcripts import is_transcript, open_transcript
 
 _DELIMITERS = ",\t;|"
-
-Row = list[str]
-
-
-@dataclass(frozen=True)
-class _Dialect:
-    delimiter: str
-    padded: bool = False  # a space follows each delimiter
-    width: int = 0  # 0 until the header is known
-
-    def rows(self, lines: Iterable[str]) -> Iterator[Row]:
-        """Parse as CSV, but read a line on its own where its quotes are not CSV quoting."""
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARS))
-        unread = iter(lines)
-        held: list[str] = []
-
-        def remembered(again: list[str]) -> Iterator[str]:
-            size = 0
-            for line in chain(again, unread):
-                size = size + len(line) if held else len(line)
-                held.append(line)
-                if size > MAX_LINE_CHARS:  # a quote that is still open is a stray one
-                    raise csv.Error
-                yield line
-
-        again: list[str] = []
-        while True:
-            try:
-                for row in self._reader(remembered(again), strict=True):
-                    if len(held) > 1 and self._are_whole_rows(held):
-                        raise csv.Error
-                    held.clear()
-                    yield row
-                return
-            except csv.Error:
-                # A quote opened by a line in between would fail at the same last line, so only
-                # that one is parsed again. Starting anew from each would take quadratic time.
-                again = held[1:][-1:]
-                yield self._parse_literally(held[0].rstrip("\n"))
-                yield from map(self._parse_alone, held[1:-1])
-                held.clear()
-
-    def _reader(
-        self, lines: Iterable[str], strict: bool = False, escape: str | None = None
-    ) -> Iterator[Row]:
-        return csv.reader(
-            lines,
-            delimiter=self.delimiter,
-            skipinitialspace=self.padded,
-            strict=strict,
-            escapechar=escape,
-        )
-
-    def _are_whole_rows(self, lines: list[str]) -> bool:
-        """Two stray quotes can pair up. Posts hold commas, so only tabs give that away."""
-        tabs = min(lines[0].count("\t"), lines[-1].count("\t"))
-        return self.delimiter == "\t" and tabs >= max(self.width - 1, 1)
-
-    def _parse_alone(self, line: str) -> Row:
-        try:
-            return next(self._reader([line], strict=True))
-        except csv.Error:
-            return self._parse_literally(line.rstrip("\n"))
-
-    def _parse_literally(self, line: str) -> Row:
-        literal = [
-            cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
-            for cell in line.split(self.delimiter)
-        ]
-        if len(literal) > self.width > 1:
-            # Some delimiters are inside quoted cells whose own quotes are escaped or bare.
-            lenient = next(self._reader([line], escape="\\"))
-            if len(lenient) == self.width:
-                return lenient
-        return literal
+_MOST_REJOINED = 10_000  # characters of one post
 
 
 def open_delimited(file: TextFile, text: str | None, may_be_plain: bool) -> Table:
-    lines = next(batches(islice(file.lines(), SAMPLE_ROWS), len))
-    declared = lines[0].strip('"\n').removeprefix("sep=") if "sep=" in lines[0][:5] else ""
-    if declared:
-        lines[0] = "\n"
-    layouts = [_Layout.of(lines, mark, text) for mark in declared[:1] or _DELIMITERS]
-    layout = max(layouts, key=lambda layout: layout.merit)
-    if may_be_plain and not layout.is_table:
-        return _open_plain(file)
+    layout = find_layout(file, text)
     header = layout.header
-    text_is_last = [text_column(header.columns, text)] == header.columns[-1:]
+    # A post such as "Great content" could pass for a name, unless the name is a usual one.
+    is_named = header.names_text and (text or name_rank(header.columns[0], "text") is not None)
+    is_one_column = layout.dialect.width == header.first_data_row == 1 and is_named
+    is_unnamed = not header.names_text and not text
+    is_plain = not layout.is_table and not is_one_column
+    if may_be_plain and (is_plain or is_unnamed) and is_transcript(_first_lines(file)):
+        return open_transcript(file)
+    if may_be_plain and is_plain:
+        return _open_plain(file)
+    posts = text_column(header.columns, text)
 
     def frames(wanted: list[str]) -> Iterator[pl.DataFrame]:
-        rows = islice(layout.dialect.rows(file.lines()), header.first_data_row, None)
-        filled = (row for row in rows if len(row) > 1 or "".join(row).strip())
-        for batch in batches(filled, lambda row: len("".join(row)) + 8 * len(row)):
-            yield _frame(batch, layout, wanted, text_is_last)
+        rows = layout.dialect.rows(file.lines(), str(file.path))
+        rows = islice(rows, header.first_data_row, None)
+        if layout.starts_with_code and posts and posts != header.columns[0]:
+            rows = _rejoined(rows, layout.dialect, header.columns.index(posts))
+        else:
+            rows = filter(is_filled, rows)
+        for batch in batches(rows, lambda row: len("".join(row)) + 8 * len(row)):
+            yield _frame(batch, layout, wanted, [posts] == header.columns[-1:])
 
-    notes = file.notes + ([] if declared else header.notes)
+    notes = file.notes + ([] if layout.is_declared else header.notes)
     return Table(header.columns, frames, notes, may_lack_header=True)
 
 
+def find_layout(file: TextFile, text: str | None) -> "TextLayout":
+    """Return the delimiter and header that fit the first lines best."""
+    lines = _first_lines(file)
+    declared = lines[0].strip('"\n').removeprefix("sep=") if "sep=" in lines[0][:5] else ""
+    if declared:
+        return replace(TextLayout.of(["\n", *lines[1:]], declared[0], text), is_declared=True)
+    layouts = [TextLayout.of(lines, mark, text) for mark in _DELIMITERS]
+    return max(layouts, key=lambda layout: layout.merit)
+
+
+def is_filled(row: Row) -> bool:
+    """Whether a row counts as one, unlike a blank line."""
+    return len(row) > 1 or bool("".join(row).strip())
+
+
+def _first_lines(file: TextFile) -> list[str]:
+    return next(batches(islice(file.lines(), SAMPLE_ROWS), len))
+
+
+def _rejoined(rows: Iterable[Row], dialect: Dialect, text_at: int) -> Iterator[Row]:
+    """Yield the filled rows, mending posts that an unquoted line break has split.
+
+    Rows must start with an id or a date, which tells them from the rest of a post.
+    """
+    width = dialect.width
+    held: Row = []
+    for row in rows:
+        # What follows a break is too short for a row, or has the commas of prose.
+        if len(row) < width or row[1][:1] == " ":
+            if not is_filled(row):
+                row = []
+            elif _ends_in_post(held, text_at, width) and row[0] and not CODE.fullmatch(row[0]):
+                held = [*held[:-1], f"{held[-1]}\n{row[0]}", *row[1:]]
+                continue
+        if held:
+            yield held
+        held = row
+    if held:
+        yield held
+
+
+def _ends_in_post(row: Row, text_at: int, width: int) -> bool:
+    if len(row) <= text_at or len(row[-1]) > _MOST_REJOINED:
+        return False
+    only_prose_follows = all(cell[:1] == " " for cell in row[text_at + 1 :])
+    return only_prose_follows and (len(row) < width or text_at == width - 1)
+
+
 @dataclass(frozen=True)
-class _Layout:
+class TextLayout:
     """The first lines of a file as one delimiter splits them."""
 
-    dialect: _Dialect
+    dialect: Dialect
     header: Header
     header_cells: Row
-    regularity: float  # the share of rows as wide as the header
+    regularity: float  # the share of rows as wide as the header, or equally short of it
+    starts_with_code: bool  # whether the first column holds ids or dates
+    is_declared: bool = False  # by a first line such as `sep=;`
 
     @classmethod
-    def of(cls, lines: list[str], delimiter: str, text: str | None) -> "_Layout":
-        rows = list(_Dialect(delimiter).rows(lines))
+    def of(cls, lines: list[str], delimiter: str, text: str | None) -> "TextLayout":
+        def split(dialect: Dialect) -> list[Row]:
+            """One cell past the limit is enough to refuse the file later."""
+            return [row[: MAX_COLUMNS + 1] for row in dialect.rows(lines)]
+
+        rows = split(Dialect(delimiter))
         header = find_header(rows, text)
         top = rows[max(header.first_data_row - 1, 0)]
         padded = len(top) > 1 and all(cell.startswith(" ") for cell in top[1:])
-        dialect = _Dialect(delimiter, padded, len(header.columns))
-        rows = list(dialect.rows(lines))  # again, now that the header tells how quotes pair up
+        dialect = Dialect(delimiter, padded, len(header.columns))
+        rows = split(dialect)  # again, now that the header tells how quotes pair up
         header = find_header(rows, text)
         width = len(header.columns)
         data = [row for row in rows[header.first_data_row :] if row]
@@ -142,7 +126,13 @@ class _Layout:
             len(row) - (row[-1] == "") == width - (top[-1:] == [""]) or len(row) == width
             for row in data
         )
-        return cls(replace(dialect, width=width), header, top, regular / max(len(data), 1))
+        # Some tools leave the same few empty cells off the end of each row.
+        short = Counter(len(row) for row in data if 0.75 * width < len(row) < width - 1)
+        regular += max(short.values(), default=0)
+        codes = [bool(CODE.fullmatch(row[0])) for row in data if len(row) == width > 1]
+        starts_with_code = sum(codes) > 0.75 * len(codes) and not padded
+        regularity = regular / max(len(data), 1)
+        return cls(replace(dialect, width=width), header, top, regularity, starts_with_code)
 
     @cached_property
     def named_width(self) -> int:
@@ -167,7 +157,9 @@ class _Layout:
         return self.regularity >= 0.9 and not prose
 
 
-def _frame(rows: list[Row], layout: _Layout, wanted: list[str], text_is_last: bool) -> pl.DataFrame:
+def _frame(
+    rows: list[Row], layout: TextLayout, wanted: list[str], text_is_last: bool
+) -> pl.DataFrame:
     names, width = layout.header.columns, layout.dialect.width
     faults: dict[int, str] = {}
     if layout.header.first_data_row and layout.header_cells in rows:
@@ -195,4 +187,4 @@ def _open_plain(file: TextFile) -> Table:
         for lines in batches(file.lines(), len):
             yield string_series("text", lines).str.strip_suffix("\n").to_frame()
 
-    return Table(["text"], frames, file.notes)
+    return Table(["text"], frames, file.notes, is_plain_text=True)

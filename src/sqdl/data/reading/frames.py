@@ -53,8 +53,9 @@ def open_parquet(path: Path) -> Table:
         try:
             with ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
                 for batch in file.iter_batches(batch_rows, columns=wanted):
-                    yield pl.DataFrame(batch)[wanted]
-        except (pa.ArrowException, OSError) as error:
+                    fields = [one.with_type(_in_named_zone(one.type)) for one in batch.schema]
+                    yield pl.DataFrame(batch.cast(pa.schema(fields)))[wanted]
+        except (pa.ArrowException, pl.exceptions.PolarsError, OSError) as error:
             raise unreadable(error) from None
 
     try:
@@ -68,6 +69,20 @@ def open_parquet(path: Path) -> Table:
         raise unreadable(error) from None
     batch_rows = min(BATCH_BYTES // (row_bytes + 1) + 1, 4 * BATCH_ROWS)
     return Table(schema.names, frames, class_names=_class_names(schema.metadata or {}))
+
+
+def _in_named_zone(kind: Any) -> Any:
+    """Return an Arrow type with UTC for a zone such as `+05:30`, which Polars does not know."""
+    import pyarrow as pa
+
+    if pa.types.is_timestamp(kind) and (kind.tz or "").startswith(("+", "-")):
+        return pa.timestamp(kind.unit, "UTC")
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_in_named_zone(field.type)) for field in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        inner = _in_named_zone(kind.value_type)
+        return kind if inner == kind.value_type else pa.large_list(inner)
+    return kind
 
 
 def _class_names(metadata: dict[bytes, bytes]) -> dict[str, list[str]]:

@@ -68,6 +68,11 @@ def judge_text(column: str, cells: Sequence[str]) -> TextCandidate | None:
     return TextCandidate(column, is_named, length >= 3, filled, merit)
 
 
+def names_text(column: str) -> bool:
+    """Whether a column's name alone suggests posts."""
+    return name_rank(column, "text") is not None or _has_word(column, _TEXT_WORDS)
+
+
 def likely_text(sample: Sample) -> list[str]:
     """One column, or several that are about as likely, or none."""
     judged = (judge_text(column, sample[column]) for column in _outermost(list(sample)))

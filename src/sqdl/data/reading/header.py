@@ -9,7 +9,8 @@ from sqdl.data.reading.columns import distinct_names, name_words, text_column
 
 SAMPLE_ROWS = 100
 _MOST_EXTRA_HEADERS = 2
-_CODE = re.compile(r"\S*\d\S*|[\w ,./-]{6,20} \d{1,2}:\d\d.{0,20}")
+# An id, a number or a time.
+CODE = re.compile(r"\S*\d\S*|[\w ,./-]{6,20} \d{1,2}:\d\d.{0,20}")
 
 Row = Sequence[str]
 
@@ -32,7 +33,7 @@ def find_header(rows: Sequence[Row], text: str | None) -> Header:
     named = [
         index
         for index, row in enumerate(rows)
-        if text_column(row, text) and _only_titles(filled[:index], filled[index])
+        if _only_titles(filled[:index], filled[index]) and text_column(row, text)
     ]
     if named:
         fullest = max(filled[index] for index in named)
@@ -55,7 +56,7 @@ def count_extra_headers(sample: Mapping[str, Sequence[str]]) -> int:
         name
         for name, cells in sample.items()
         if (below := cells[_MOST_EXTRA_HEADERS:])
-        and sum(bool(_CODE.fullmatch(cell)) for cell in below) >= 0.9 * len(below)
+        and sum(bool(CODE.fullmatch(cell)) for cell in below) >= 0.9 * len(below)
     ]
     count = 0
     for index, cells in enumerate(islice(zip(*sample.values(), strict=True), _MOST_EXTRA_HEADERS)):
@@ -64,7 +65,7 @@ def count_extra_headers(sample: Mapping[str, Sequence[str]]) -> int:
             count = index + 1
         elif count == index and any(_rewords(name, sample[name], index) for name in sample):
             count += 1
-        elif count == index and coded and not any(_CODE.fullmatch(row[name]) for name in coded):
+        elif count == index and coded and not any(CODE.fullmatch(row[name]) for name in coded):
             worded = [name for name in coded if len(row[name]) > 4]  # longer than NULL or n/a
             echoes = any(set(name_words(name)) & set(name_words(row[name])) for name in worded)
             is_form = any(re.fullmatch(r"(?i)(open.ended )?response", cell) for cell in cells)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from sqdl.data.reading.markup import as_written
 from sqdl.data.reading.options import ReadOptions
 from sqdl.errors import SqdlError, suggest
 
@@ -15,6 +16,12 @@ def spelling_key(name: pl.Expr) -> pl.Expr:
     visible = name.str.normalize("NFKC").str.replace_all(r"[\u200b\u200e\u200f\ufeff]", "")
     folded = visible.str.to_uppercase().str.to_lowercase()  # in two steps, ß meets SS
     return folded.str.replace_all(r"\s+", " ").str.strip_chars()
+
+
+def group_keys(names: Iterable[str | None]) -> pl.Series:
+    """Return keys that are equal for the names that `--by` takes as one group."""
+    written = as_written(pl.Series(values=names, dtype=pl.String).fill_null(""))
+    return pl.select(spelling_key(pl.lit(written))).to_series()
 
 
 def label_key(label: pl.Expr) -> pl.Expr:

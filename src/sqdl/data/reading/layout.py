@@ -1,6 +1,7 @@
 """Which column of a source plays which part, from the user's word or else from a sample."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import polars as pl
@@ -14,7 +15,9 @@ from sqdl.data.reading.zones import zone_in_name
 from sqdl.errors import SqdlError, suggest
 
 _SAMPLE_ROWS, _SAMPLE_CHARS = 300, 400
-_ZONE_NAMES = "(?:timezone|tz)(?:name|offset)?|(?:utc|gmt)offset"
+_ZONE_NAMES = (
+    "(?:(?:timezone|tz)(?:name|id|offset)?|(?:utc|gmt)offset)(?:in)?(?:hours|minutes|seconds)?"
+)
 
 
 @dataclass(frozen=True)
@@ -46,12 +49,17 @@ class TimeColumns:
 
 
 class Layout:
-    def __init__(self, table: Table, options: ReadOptions, source_name: str) -> None:
+    """`constants` are columns that come from a file's path, and are guessed last."""
+
+    def __init__(
+        self, table: Table, options: ReadOptions, source_name: str, constants: Collection[str] = ()
+    ) -> None:
         self._table, self._options, self._name = table, options, source_name
-        sample = _sample(table)
+        sample = sample_cells(table)
+        self._constants = {name: sample.pop(name) for name in constants}
         self.extra_headers = count_extra_headers(sample) if table.may_lack_header else 0
         self._headers = {name: cells[: self.extra_headers] for name, cells in sample.items()}
-        self._sample = {name: cells[self.extra_headers :] for name, cells in sample.items()}
+        self.sample = {name: cells[self.extra_headers :] for name, cells in sample.items()}
 
     def named(self, option: str, name: str) -> str:
         found = matching_columns(self._table.columns, name)
@@ -68,7 +76,7 @@ class Layout:
     def text(self) -> str:
         if self._options.text is not None:
             return self.named("text", self._options.text)
-        columns, found = self._table.columns, guessing.likely_text(self._sample)
+        columns, found = [*self.sample], guessing.likely_text(self.sample)
         if self._table.may_lack_header and not (
             find_column(columns, "text") or guessing.could_be_names(columns)
         ):
@@ -83,14 +91,15 @@ class Layout:
 
     def time(self) -> TimeColumns:
         name, columns = self._options.time, self._table.columns
-        clocks = guessing.clock_columns(self._sample)
+        clocks = guessing.clock_columns(self.sample)
         if name is None:
-            date = self._only("time", guessing.likely_time(self._sample))
+            found = guessing.likely_time(self.sample) or guessing.likely_time(self._constants)
+            date = self._only("time", found)
         elif "+" in name and name not in columns:
             date, *clocks = (self.named("time", part.strip()) for part in name.split("+", 1))
         elif (date := self.named("time", name)) in clocks:
-            date, clocks = self._only("time", guessing.likely_time(self._sample)), [date]
-        takes_clock = clocks and guessing.lacks_clock(self._sample.get(date, []))
+            date, clocks = self._only("time", guessing.likely_time(self.sample)), [date]
+        takes_clock = clocks and guessing.lacks_clock(self.sample.get(date, []))
         zone = next((c for c in columns if re.fullmatch(_ZONE_NAMES, name_key(c))), None)
         clock = clocks[0] if takes_clock else None
         headers = [clock or "", date, *self._headers.get(date, [])]
@@ -119,12 +128,13 @@ class Layout:
     def _by_position(self, option: str) -> str:
         if option != "text" or not self._table.may_lack_header:
             return ""
-        lengths = [len(name) + sum(map(len, cells)) for name, cells in self._sample.items()]
+        lengths = [len(name) + sum(map(len, cells)) for name, cells in self.sample.items()]
         example = self._options.spell("text", f"column_{lengths.index(max(lengths)) + 1}")
         return f" If the file has no header, name columns by position, as in {example}."
 
 
-def _sample(table: Table) -> dict[str, list[str]]:
+def sample_cells(table: Table) -> dict[str, list[str]]:
+    """Return the start of the first cells of each column, with "" for an empty one."""
     first = next(rechunk(table.frames(table.columns), _SAMPLE_ROWS), None)
     if first is None:
         return {name: [] for name in table.columns}

@@ -12,6 +12,8 @@ from sqdl.data.reading.nesting import as_cell
 
 _ENTITY = r"&(?:amp;)*(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
 _ESCAPES = r"(?:\\u[0-9A-Fa-f]{4})+|\\U000[0-9A-Fa-f]{5}|(?:\\x[0-9A-Fa-f]{2}){2,}"
+_R_ESCAPES = r"(?:<U\+[0-9A-F]{4}>)+|<U\+000[0-9A-F]{5}>|(?:<[89a-f][0-9a-f]>){2,}"
+_SHORT_CODE = r":(?:[0-9]*[a-z][a-z0-9_-]*|[+-]1|100):"
 _JSON_PIECES = r'^\[?\{"text":.*\}\]?$'
 # Only real tags with well-formed attributes, so that `<3`, `<sigh>` and `a<b and c>d` stay.
 _ATTRIBUTES = r"""(?:\s+[\w:-]+=(?:"[^"]*"|'[^']*'|[^\s>]+))*\s*/?>"""
@@ -26,18 +28,29 @@ _REWRITES = {
     rf"(?i)</?(?:{_INLINE}){_ATTRIBUTES}": "",
     rf"(?i)(?:\s*</?(?:{_BLOCKS}){_ATTRIBUTES})+\s*": "\n",
     r"!?\[([^\]\n]*)\]\(https?://[^)\s]*\)|<https?://[^|>\s]*\|([^>]*)>": "$1$2",
+    r"<a?(:\w+:)\d+>|:skin-tone-\d:": "$1",  # a server's own emoji, and an emoji's colour
+    r"<(#)\w+\|([^<>]*)>|<(@)\w+\|([^<>]*)>": "$1$2$3$4",  # a channel or person, by id and name
+    r"<!(here|channel|everyone)>": "@$1",
+    r"(?i)\[/?(?:b|i|u|h[1-3]|url|quote|spoiler|list|color)(?:=[^\]]*)?\]": "",  # forums' BBCode
+    r"\s*\p{Cf}?<This message was edited>$": "",
     r"<(@)[!&]?(\w+)>|<(https?://[^>\s]*)>": "$1$2$3",
     r"\*\*(\w[^*\n]*)\*\*|\x1b\[[0-9;]*m": "$1",
 }
 _GARBLED = "[Â-ô][\x80-\xbfŒœŠšŸŽžƒˆ˜–—‘-„†-•…‰‹›€™]"  # UTF-8 that was once read as cp1252
 _SPLIT_ACCENT = "[\u0300-\u036f\u0653-\u0655\u1100-\u11ff\u3099\u309a]"
-_MAY_HAVE_MARKUP = rf"""{_ENTITY}|[<\\\x1b]|\]\(|\*\*|_x000D_|^b['"]|^\[?\{{"text":"""
+_MAY_HAVE_MARKUP = (
+    rf"""{_ENTITY}|{_SHORT_CODE}|\[/|[<\\\x1b]|\]\(|\*\*|_x000D_|^b['"]|^\[?\{{"text":"""
+)
 
 _GONE = "deleted|removed|omitted|redacted|unavailable|not available"
+# In ASCII, as Unicode's classes make the search many times slower.
+_EDGE, _FEW_WORDS = r"(?-u:\b)", r"(?-u:[\w ]){0,30}"
 _PLACEHOLDER = (
-    rf"(?i)^\p{{Cf}}?(?:[\[<][\w ]{{0,30}}\b(?:{_GONE})\b[\w ]{{0,30}}[\]>]"
+    rf"(?i)^\p{{Cf}}?(?:[\[<]{_FEW_WORDS}{_EDGE}(?:{_GONE}){_EDGE}{_FEW_WORDS}[\]>]"
     r"|[\[<](?:image|photo|video|audio|sticker|gif|media|attachment|empty|blank|no text)[\]>]"
-    rf"|this (?:message|post|comment|tweet) (?:was|is|has been) (?:{_GONE})[\w ]{{0,30}}\.?"
+    rf"|this (?:message|post|comment|tweet) (?:was|is|has been) (?:{_GONE}){_FEW_WORDS}\.?"
+    r"|you deleted this message\.?|<attached: [^>]*>|[!-~]+ \(file attached\)"
+    r"|@[!-~]+ (?:has )?(?:joined|left) the (?:channel|chat)\.?"
     r"|(?:image|video|audio|sticker|gif|media) omitted"
     r"|null|nan|#?n/a|#name\?|#ref!|#value!|\\N)$"
 )
@@ -52,7 +65,7 @@ def plain_text(cells: pl.Series) -> pl.Series:
 
 
 def as_written(cells: pl.Series) -> pl.Series:
-    """Without what the way here has done to it: `Ã©` for `é`, split accents, no-break spaces."""
+    """Repair mojibake such as `Ã©` for `é`, and normalise accents and no-break spaces."""
 
     def repaired(text: pl.Series) -> pl.Series:
         text = _where(text, text.str.contains(_GARBLED), _ungarbled)
@@ -84,8 +97,11 @@ def _without_markup(text: pl.Series) -> pl.Series:
     text = _replace_each(text, _JSON_PIECES, _join_pieces)
     text = _replace_each(text, _ENTITY, _unescape_entity)
     text = _replace_each(text, _ESCAPES, _unescape_bytes)
+    text = _replace_each(text, _R_ESCAPES, _unescape_r)
     for pattern, replacement in _REWRITES.items():
         text = text.str.replace_all(pattern, replacement)
+    # With the letter that may follow, as in `re:cool:stuff`, where it is no emoji.
+    text = _replace_each(text, rf"(?:{_SHORT_CODE})+[[:alnum:]]?", _emoji)
     return text.str.strip_chars()
 
 
@@ -114,8 +130,24 @@ def _unescape_entity(entity: str) -> str:
     return html.unescape(re.sub("^&(?:amp;)+(?=.)", "&", entity))
 
 
+def _emoji(codes: str) -> str:
+    from emoji import emojize
+
+    return emojize(codes, language="alias") if codes.endswith(":") else codes
+
+
+def _unescape_r(escapes: str) -> str:
+    """R prints a character as `<U+00E9>` and a byte as `<c3>`."""
+    for digits, letter in [(r"U\+(\w{8})", "U"), (r"U\+(\w{4})", "u"), (r"(\w\w)", "x")]:
+        escapes = re.sub(f"<{digits}>", rf"\\{letter}\1", escapes)
+    return _unescape_bytes(escapes)
+
+
 def _unescape_bytes(escapes: str) -> str:
     characters = escapes.encode().decode("unicode_escape")
     if escapes.startswith(r"\x"):
-        return characters.encode("latin-1").decode(errors="replace")
+        raw = characters.encode("latin-1")
+        characters = raw.decode(errors="replace")
+        with suppress(UnicodeError):  # an emoji may come as its two UTF-16 halves
+            characters = raw.decode(errors="surrogatepass")
     return characters.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -9,6 +9,7 @@ from typing import Any
 from sqdl.data.reading.columns import distinct_names, find_column, matching_columns, name_words
 from sqdl.data.reading.guessing import PARENT, judge_text
 from sqdl.data.reading.options import ReadOptions
+from sqdl.data.reading.table import MAX_COLUMNS, require_few_columns
 from sqdl.errors import SqdlError
 
 Record = dict[Any, Any]
@@ -35,7 +36,7 @@ class Route:
 
 
 def find_route(records: list[Record], options: ReadOptions, above: Path = ()) -> Route:
-    """The outermost records that have a text. A lone object that wraps such records is none."""
+    """Find the outermost records that have a text, skipping a single wrapper object."""
     records = records[:_SAMPLE_RECORDS]
     paths = field_paths(records)
     standings = {path: _standing(records, path, above, options.text) for path in paths}
@@ -87,7 +88,8 @@ def records_in(value: Any) -> Iterator[Record]:
 
 def as_record(item: Any) -> Record:
     if isinstance(item, list | tuple):
-        return dict(zip(distinct_names([""] * len(item)), item, strict=True))
+        cells = item[: MAX_COLUMNS + 1]  # enough for a wider row to be refused
+        return dict(zip(distinct_names([""] * len(cells)), cells, strict=True))
     return item if isinstance(item, dict) else {"text": item}
 
 
@@ -99,7 +101,11 @@ def field_paths(records: Iterable[Record]) -> list[Path]:
             else:
                 yield (*above, key)
 
-    return list(dict.fromkeys(path for record in records for path in below(record, ())))
+    paths: dict[Path, None] = {}
+    for record in records:
+        paths.update(dict.fromkeys(islice(below(record, ()), MAX_COLUMNS + 1)))
+        require_few_columns(len(paths), "The JSON")
+    return list(paths)
 
 
 def value_at(value: Any, path: Path) -> Any:

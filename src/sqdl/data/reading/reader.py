@@ -1,24 +1,33 @@
 """Turn the rows of a source into posts, and account for every row."""
 
-import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
 from sqdl.data.copies import copy_key, is_retweet
-from sqdl.data.reading.columns import find_column
+from sqdl.data.reading.columns import find_column, matching_columns
 from sqdl.data.reading.conditions import Condition
 from sqdl.data.reading.labels import Renamer, merge_spellings
 from sqdl.data.reading.layout import Layout, TimeColumns
 from sqdl.data.reading.markup import as_written, has_only_pointers, is_placeholder, plain_text
 from sqdl.data.reading.noted import NotedColumns
+from sqdl.data.reading.notices import Notices
 from sqdl.data.reading.numbers import NumberParser, parse_counts
 from sqdl.data.reading.options import ReadOptions
 from sqdl.data.reading.seen import UNKNOWN_TIME, SeenPosts
-from sqdl.data.reading.sources import open_source
-from sqdl.data.reading.table import FAULT, SHORT, WholeColumn, rechunk, trimmed
+from sqdl.data.reading.sources import open_source, source_name
+from sqdl.data.reading.table import (
+    FAULT,
+    NOTICE,
+    SHORT,
+    NoPostsError,
+    WholeColumn,
+    rechunk,
+    trimmed,
+    with_constants,
+)
 from sqdl.data.reading.tally import Tally
 from sqdl.data.reading.times import TimeParser
 from sqdl.data.reading.weights import MAX_WEIGHT, MIN_WEIGHT, is_weight
@@ -38,17 +47,29 @@ class PostReader:
     """
 
     def __init__(
-        self, source: Any, options: ReadOptions = _DEFAULTS, chunk_rows: int = 50_000
+        self,
+        source: Any,
+        options: ReadOptions = _DEFAULTS,
+        chunk_rows: int = 50_000,
+        constants: Mapping[str, str | None] | None = None,
     ) -> None:
+        """`constants` are further columns, such as a file's name. The source's own ones win."""
         options.require_all_obeyed()
         self._options, self._chunk_rows = options, chunk_rows
-        self._name = str(source) if isinstance(source, str | os.PathLike) else "The input"
-        self._table = open_source(source, options)
+        self._name = source_name(source)
+        table = open_source(source, options)
+        if not table.columns:
+            raise NoPostsError(f"{self._name} has no posts.")
+        added = {
+            name: value
+            for name, value in (constants or {}).items()
+            if not matching_columns(table.columns, name)
+        }
+        self._table = with_constants(table, added) if added else table
         self.columns = self._table.columns
         self.tally = Tally()
-        if not self.columns:
-            raise SqdlError(f"{self._name} has no posts.")
-        self._layout = Layout(self._table, options, self._name)
+        self._layout = Layout(self._table, options, self._name, added)
+        self._notices = Notices(self._layout.sample)
         conditions = [Condition.parse(written, options) for written in options.where]
         self._origins = self._find_origins(conditions)
         self._tests = {
@@ -100,6 +121,16 @@ class PostReader:
             posts = posts.with_columns(merge_spellings(posts["label"]))
         return posts
 
+    @property
+    def roles(self) -> dict[str, str]:
+        """The source's column behind each part that one plays, such as `text` or `by:brand`."""
+        roles = {role: name for role, name in self._origins.items() if role != "retweets"}
+        return (
+            roles | {"time": self._time[0].date}
+            if self._time and self._options.want_time
+            else roles
+        )
+
     def whole_column(self, name: str) -> WholeColumn:
         """Return a way to pass over the cells behind a column of the chunks, in all rows."""
         return lambda: self._source_column(self._origins[name])()
@@ -139,9 +170,8 @@ class PostReader:
         self.tally.restart(self._table.notes, chosen if self.columns != ["text"] else {})
         renamer = Renamer(options, self._table.class_names.get(origins.get("label", "")))
         kept = self.columns if options.keep_columns else []
-        for raw in self._raw_chunks(
-            [*origins.values(), *time_columns, *kept, *self._noted.origins]
-        ):
+        needed = [*origins.values(), *time_columns, *self._noted.origins, *self._notices.origins]
+        for raw in self._raw_chunks([*needed, *kept]):
             posts = self._with_text(self._matching(self._rows(raw, kept)))
             for name in options.extra:
                 posts = self._skip(posts, pl.col(f"extra:{name}").is_null(), f"no {name}")
@@ -151,7 +181,7 @@ class PostReader:
             if options.want_label:
                 posts = self._with_label(posts, renamer)
             if self._time:
-                posts = self._with_time(posts, self._time[1])
+                posts = self._with_time(posts, *self._time)
             if options.drop_retweets:
                 posts = self._skip(posts, is_retweet(pl.col("text")), "retweet")
             yield self._with_groups(posts, seen)
@@ -172,9 +202,11 @@ class PostReader:
         self.tally.read += raw.height
         if SHORT in raw.columns:
             self.tally.short += int(raw[SHORT].sum())
-        if FAULT in raw.columns:
-            self.tally.skipped.update(raw[FAULT].drop_nulls())
-            posts = posts.filter(raw[FAULT].is_null())
+        faults = raw.get_column(FAULT, default=pl.Series(dtype=pl.String).clear(raw.height))
+        faults = faults.set(self._notices.among(raw) & faults.is_null(), NOTICE)
+        if faults.count():
+            self.tally.skipped.update(faults.drop_nulls())
+            posts = posts.filter(faults.is_null())
         return self._skip(posts, pl.col("row") < self._layout.extra_headers, "extra header")
 
     def _matching(self, posts: pl.DataFrame) -> pl.DataFrame:
@@ -208,13 +240,18 @@ class PostReader:
         posts = posts.with_columns(renamer.rename(posts["label"]))
         return self._skip(posts, pl.col("label").is_null(), "dropped label")
 
-    def _with_time(self, posts: pl.DataFrame, parse: TimeParser) -> pl.DataFrame:
+    def _with_time(
+        self, posts: pl.DataFrame, columns: TimeColumns, parse: TimeParser
+    ) -> pl.DataFrame:
+        def parsed(rows: pl.DataFrame) -> pl.Series:
+            return parse(rows["time"], rows["zone"].alias(columns.zone or ""))
+
         if not self._options.want_time:
             with suppress(SqdlError):  # times that were not asked for may stay unknown
-                return posts.with_columns(parse(posts["time"], posts["zone"])).drop("zone")
+                return posts.with_columns(parsed(posts)).drop("zone")
             return posts.drop("time", "zone")
         posts = self._skip(posts, pl.col("time").is_null(), "no time")
-        times = parse(posts["time"], posts["zone"])
+        times = parsed(posts)
         if times.has_nulls() and "unreadable time" not in self.tally.skipped:
             example = posts["time"].filter(times.is_null())[0]
             self.tally.notes.append(f"first unreadable time: {example[:40]!r}")

@@ -14,11 +14,13 @@ from sqdl.data.reading.columns import matching_columns
 from sqdl.data.reading.decoding import MAX_LINE_CHARS, TextFile
 from sqdl.data.reading.nesting import Record
 from sqdl.data.reading.options import ReadOptions
-from sqdl.data.reading.table import FAULT, Table, batches, string_series
+from sqdl.data.reading.table import BATCH_ROWS, FAULT, NoPostsError, Table, batches, string_series
 from sqdl.data.reading.x_posts import restore_texts
 from sqdl.errors import SqdlError
 
 MAX_JSON_CHARS = 256_000_000
+# Each takes 60 bytes or more in memory, however few characters it has.
+MAX_JSON_CONTAINERS, MAX_JSON_VALUES = 5_000_000, 20_000_000
 _RECORDS_THAT_NAME_COLUMNS = 10_000
 _ASSIGNMENT = r"\s*(?:(?:var |let |const )?[\w$.]+\s*=\s*)?"  # a script that holds only data
 JSON_START = re.compile(rf'{_ASSIGNMENT}(\[\s*)*\{{\s*"')
@@ -46,7 +48,10 @@ def open_json(file: TextFile, options: ReadOptions) -> Table:
         def outer() -> Iterator[list[Record]]:
             return batches(records)
 
-    first = [record for record in next(outer(), []) if record is not _INVALID]
+    first_batches = islice(outer(), _RECORDS_THAT_NAME_COLUMNS // BATCH_ROWS)
+    if not (start := next(filter(None, first_batches), None)):
+        raise NoPostsError(f"{file.path} has no posts.")
+    first = [record for record in start if record is not _INVALID]
     route = nesting.find_route(first, options)
     if options.text and not route.standing:  # a misspelt name: find the columns to suggest
         route = nesting.find_route(first, replace(options, text=None))
@@ -83,7 +88,7 @@ def _table(posts: Batches, text: str | None, notes: list[str], holders: list[str
 
     def frames(wanted: list[str]) -> Iterator[pl.DataFrame]:
         for batch in posts():
-            yield pl.DataFrame(cells(batch, name) for name in [*wanted, FAULT])
+            yield pl.DataFrame([cells(batch, name) for name in [*wanted, FAULT]])
 
     return Table(list(columns), frames, notes)
 
@@ -100,13 +105,7 @@ def _has_a_value_per_line(file: TextFile) -> bool:
 
 def _document_values(file: TextFile) -> Iterator[Any]:
     """Usually one value, but saved pages may follow each other."""
-    with file.open() as stream:
-        blocks = iter(lambda: stream.read(1 << 20), "")
-        if sum(map(len, islice(blocks, (MAX_JSON_CHARS >> 20) + 1))) > MAX_JSON_CHARS:
-            raise SqdlError(
-                f"{file.path} is one JSON document of over {MAX_JSON_CHARS:,} characters. "
-                "Save it as JSON Lines or Parquet, which have no limit."
-            )
+    _require_fits_memory(file)
     with file.open() as stream:
         document = stream.read()
     gap, end = re.compile(rf"[\s;\ufeff]*{_ASSIGNMENT}"), 0
@@ -116,6 +115,25 @@ def _document_values(file: TextFile) -> Iterator[Any]:
         except (ValueError, RecursionError) as error:
             raise SqdlError(f"{file.path} is not valid JSON: {error}. Export it again.") from None
         yield value
+
+
+def _require_fits_memory(file: TextFile) -> None:
+    characters = containers = values = 0
+    with file.open() as stream:
+        while block := stream.read(1 << 20):
+            characters += len(block)
+            containers += block.count("[") + block.count("{")
+            values += block.count(",")
+            for what, count, limit in [
+                ("characters", characters, MAX_JSON_CHARS),
+                ("lists and objects", containers, MAX_JSON_CONTAINERS),
+                ("values", values, MAX_JSON_VALUES),
+            ]:
+                if count > limit:
+                    raise SqdlError(
+                        f"{file.path} is one JSON document of over {limit:,} {what}. "
+                        "Save it as JSON Lines or Parquet, which have no limit."
+                    )
 
 
 def _line_value(line: str) -> Any:

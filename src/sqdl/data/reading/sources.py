@@ -13,9 +13,9 @@ from sqdl.data.reading.delimited import open_delimited
 from sqdl.data.reading.frames import open_pandas, open_parquet, open_polars
 from sqdl.data.reading.options import ReadOptions
 from sqdl.data.reading.records import JSON_START, open_json, open_list
-from sqdl.data.reading.table import FAULT, Table, as_text
+from sqdl.data.reading.table import FAULT, NoPostsError, Table, as_text, require_few_columns
 from sqdl.data.reading.unpacking import StoredFile
-from sqdl.data.reading.workbooks import open_workbook
+from sqdl.data.reading.workbooks import find_worksheet
 from sqdl.errors import SqdlError
 
 _DELIMITED = (".csv", ".tsv", ".tab")
@@ -25,6 +25,17 @@ FORMATS = "CSV, TSV, JSON Lines, JSON, Parquet, Excel or plain text"
 
 
 def open_source(source: Any, options: ReadOptions) -> Table:
+    table = _open(source, options)
+    require_few_columns(len(table.columns), source_name(source))
+    return table
+
+
+def source_name(source: Any) -> str:
+    """Return what messages call a source."""
+    return str(source) if isinstance(source, str | os.PathLike) else "The input"
+
+
+def _open(source: Any, options: ReadOptions) -> Table:
     if isinstance(source, str | os.PathLike):
         return _open_file(StoredFile(Path(source).expanduser()), options)
     if isinstance(source, pl.LazyFrame):
@@ -61,12 +72,12 @@ def _open_file(stored: StoredFile, options: ReadOptions) -> Table:
     if magic == b"PAR1":
         return open_parquet(stored.path)
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        return open_workbook(stored, options.text)
+        return find_worksheet(stored, options.text).table
     file = TextFile(stored, options)
     with file.open() as stream:
         start = stream.read(1 << 16).lstrip()
     if not start:
-        raise SqdlError(f"{file.path} is empty.")
+        raise NoPostsError(f"{file.path} is empty.")
     is_binary = "\0" in start[:2] or "\0" * 16 in start or start.count("\0") > len(start) / 3
     if is_binary or re.match(r"(?i)%PDF|<\?xml|<!doctype|<html", start):
         raise SqdlError(

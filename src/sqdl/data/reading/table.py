@@ -1,7 +1,7 @@
 """The shape that every format is brought into."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import polars as pl
@@ -13,6 +13,10 @@ from sqdl.errors import SqdlError
 FAULT = "\0fault"
 # Another marks rows that end early: empty last cells were left out, or a line break split a row.
 SHORT = "\0short"
+
+NOTICE = "notice from the app"  # the reason to skip a row such as "Ann has joined"
+
+MAX_COLUMNS = 16_384  # as in Excel
 
 # Python objects are handed to Polars in small batches, before the garbage collector sees them.
 BATCH_ROWS = 500
@@ -30,6 +34,32 @@ class Table:
     notes: list[str] = field(default_factory=list)
     may_lack_header: bool = False  # its names are only the cells of its first row
     class_names: dict[str, list[str]] = field(default_factory=dict)  # of numbered labels
+    is_plain_text: bool = False  # its one column has a name that the file did not give
+
+
+class NoPostsError(SqdlError):
+    """A source that can be read, but holds nothing."""
+
+
+def require_few_columns(count: int, name: object) -> None:
+    if count > MAX_COLUMNS:
+        raise SqdlError(
+            f"{name} has over {MAX_COLUMNS:,} columns. Export it with only those that you need."
+        )
+
+
+def with_constants(table: Table, constants: Mapping[str, str | None]) -> Table:
+    """Return the table with further columns, each of which has one value in every row."""
+
+    def frames(wanted: list[str]) -> Iterator[pl.DataFrame]:
+        own = [name for name in wanted if name not in constants] or table.columns[:1]
+        added = [
+            pl.lit(constants[name], pl.String).alias(name) for name in wanted if name in constants
+        ]
+        for frame in table.frames(own):
+            yield frame.with_columns(added)
+
+    return replace(table, columns=[*table.columns, *constants], frames=frames)
 
 
 def batches(

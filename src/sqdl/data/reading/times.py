@@ -1,12 +1,13 @@
 """Read times as X, ISO 8601, epochs and spreadsheets write them."""
 
+import re
 from collections.abc import Iterable
 
 import polars as pl
 
 from sqdl.data.reading.options import ReadOptions
 from sqdl.data.reading.table import WholeColumn
-from sqdl.data.reading.zones import localised, resolve_zone
+from sqdl.data.reading.zones import localised, meanings, several_meanings, spell_out_offsets
 from sqdl.errors import SqdlError
 
 _SECOND = 1_000_000
@@ -17,9 +18,8 @@ _SPREADSHEET_DAY_OF_1970 = 25_569
 # few distinct dates, so many date formats can be tried at little cost.
 _PARTS = (
     r"^(?<date>[^:]*?)(?:[ T](?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])"
-    r"(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))? ?(?:(?<half>[AP])\.?M\b\.?)?"
-    r" ?(?<zone>[A-Z][A-Z_/ ]*?)?? ?(?<offset>[+-][0-9]{1,2}(?::?[0-9]{2})?)?"
-    r"(?<year> [0-9]{4})?(?: ?[(\[](?<aside>.*)[)\]]| [A-Z]{3,4})??)?$"
+    r"(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))? ?(?:(?<half>[AP])\.? ?M\b\.?)?"
+    r" ?(?<zone>[A-Z(\[+−-].*?)??(?<year> [0-9]{4})?)?$"
 )
 _UNUSUAL_CLOCKS = {
     r"^([0-9]{1,2}:[0-9:]+(?: ?[AP]M)?)[ ,·-]+(.*[0-9]{4}.*)$": "$2 $1",  # before the date
@@ -29,6 +29,7 @@ _UNUSUAL_CLOCKS = {
 _WEEKDAY = r"^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*"
 # A two-digit year after dashes is left out: `24-03-01` may well start with the year.
 _DAY_AND_MONTH = r"^\s*([0-9]{1,2})(?:[/.] ?([0-9]{1,2})[/.] ?[0-9]{2}|-([0-9]{1,2})-[0-9]{4})"
+_DOTTED_DATE = r"\d\d?\.\d\d?\.(?:19|20)\d\d|\d\d(?:\d\d)?\.\d\d\.\d\d"
 _DATE_FORMATS = ("%Y %m %d", "%B %d %Y", "%d %B %Y", "%Y %B %d", "%d %B %y")
 _ORDERED_FORMATS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
 
@@ -52,6 +53,13 @@ class TimeParser:
                 self._doubt = doubt
                 raise
         return _parse(times, zones, self._options, self._date_order)
+
+
+def could_be_time(written: str) -> bool:
+    """Whether a value that the user typed may be a time, unlike a number or a version: 3.1.12."""
+    if re.fullmatch(r"[\d.,+-]*", written) and written.count("-") < 2:
+        return bool(re.fullmatch(_DOTTED_DATE, written))
+    return True
 
 
 def find_date_order(chunks: Iterable[pl.Series], options: ReadOptions) -> str:
@@ -96,21 +104,35 @@ def _parse(
     wall = pl.coalesce(_wall_clock(), _spreadsheet_day()).cast(pl.Datetime("us"))
     # A bare date names a day of the user's calendar, in whatever zone.
     has_clock = pl.col("hour").is_not_null() | (pl.col("number") % 1 > 0)
-    zone = pl.when(wall.is_not_null() & has_clock).then(
-        pl.coalesce("offset", "zone", "aside", "elsewhere")
-    )
-    parts = parts.select(wall=wall, zone=zone.fill_null(""), epoch=_epoch()).with_row_index()
+    needs_zone = wall.is_not_null() & has_clock
+    parts = parts.select(
+        wall=wall,
+        zone=pl.when(needs_zone).then("zone"),
+        elsewhere=pl.when(needs_zone & pl.col("zone").is_null()).then("elsewhere"),
+        epoch=_epoch(),
+    ).with_row_index()
     if parts.is_empty():
         return pl.Series("time", [], pl.Datetime("us", options.timezone))
+    if zones is not None:
+        elsewhere = parts["elsewhere"].alias(zones.name)
+        parts = parts.with_columns(elsewhere=spell_out_offsets(elsewhere, options))
+    placed = (_instants(part, options) for part in parts.partition_by("zone", "elsewhere"))
+    return pl.concat(placed).sort("index")["time"]
 
-    def instants(part: pl.DataFrame) -> pl.DataFrame:
-        written = part["zone"][0]
-        zone = resolve_zone(written, options) if written else options.timezone
-        both = pl.col("epoch").cast(pl.Datetime("us", "UTC")), localised(pl.col("wall"), zone)
-        time = pl.coalesce(one.dt.convert_time_zone(options.timezone) for one in both)
-        return part.select("index", time=time)
 
-    return pl.concat(map(instants, parts.partition_by("zone"))).sort("index")["time"]
+def _instants(part: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
+    """Place times that share a zone, if all the meanings of its name agree on them."""
+    written, wall = part["zone"][0] or part["elsewhere"][0], pl.col("wall")
+    follows_time = part["zone"][0] is not None
+    zone, *others = meanings(written, options, follows_time) if written else [options.timezone]
+    for other in others:
+        # In the hour that clocks repeat, a name of standard time means the second run.
+        first, second = (localised(wall, one, "latest").dt.epoch() for one in (zone, other))
+        if part.select((first != second).any()).item():
+            raise several_meanings(written, [zone, *others], options)
+    both = pl.col("epoch").cast(pl.Datetime("us", "UTC")), localised(wall, zone)
+    time = pl.coalesce(one.dt.convert_time_zone(options.timezone) for one in both)
+    return part.select("index", time=time)
 
 
 def _dates(written: pl.Series, date_order: str | None) -> pl.Series:

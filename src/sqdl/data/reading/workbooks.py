@@ -3,14 +3,14 @@
 import io
 import zipfile
 import zlib
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from sqdl.data.reading.frames import open_polars
 from sqdl.data.reading.guessing import likely_text
 from sqdl.data.reading.header import SAMPLE_ROWS, find_header
-from sqdl.data.reading.table import Table
+from sqdl.data.reading.table import NoPostsError, Table
 from sqdl.data.reading.unpacking import StoredFile
 from sqdl.errors import SqdlError
 
@@ -23,8 +23,21 @@ _FILLED_CELL = rf"<(?:[a-z]+:)?c[^<>]*{_REFERENCE}[^<>/]*>\s*<(?:[a-z]+:)?[vif]"
 _SAVE_AS = "Save it as CSV or Parquet, which have no limit."
 
 
-def open_workbook(stored: StoredFile, text: str | None) -> Table:
-    """The first sheet that names a column of posts, or else the likeliest."""
+@dataclass(frozen=True)
+class Worksheet:
+    """A table, and where in its workbook the first cell below its header lies, counting from 0."""
+
+    table: Table
+    name: str
+    first_row: int
+    first_column: int
+
+
+def find_worksheet(stored: StoredFile, text: str | None) -> Worksheet:
+    """Return the first sheet that names a column of posts, or else the likeliest.
+
+    Hidden sheets count only if no visible one holds anything.
+    """
     import fastexcel
 
     with stored.open() as raw:
@@ -34,31 +47,37 @@ def open_workbook(stored: StoredFile, text: str | None) -> Table:
             f"{stored.path} is a workbook of over {MAX_WORKBOOK_BYTES // 10**6} MB. {_SAVE_AS}"
         )
     _require_fits_memory(content, str(stored.path))
-    tables: list[tuple[int, Table]] = []
+    found: list[tuple[tuple[bool, int], Worksheet]] = []
     try:
         book = fastexcel.read_excel(content)
         for name in book.sheet_names:
-            cells = book.load_sheet(name, header_row=None, dtypes="string").to_polars()
-            if cells.is_empty():
+            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            cells = sheet.to_polars()
+            filled = cells.select(pl.any_horizontal(False, pl.all().is_not_null())).to_series()
+            if not filled.any():
                 continue
-            header = find_header(cells.head(SAMPLE_ROWS).fill_null("").rows(), text)
-            cells = cells.slice(header.first_data_row)
+            top = int(filled.arg_max() or 0)
+            header = find_header(cells.slice(top, SAMPLE_ROWS).fill_null("").rows(), text)
+            cells = cells.slice(top + header.first_data_row)
             cells.columns = header.columns
             sheets = len(book.sheet_names)
             notes = header.notes + ([f"only sheet '{name}' of {sheets}"] if sheets > 1 else [])
             table = replace(open_polars(cells), notes=notes, may_lack_header=True)
-            if header.names_text:
-                return table
+            left = sheet.selected_columns[0].absolute_index
+            worksheet = Worksheet(table, name, top + header.first_data_row, left)
+            is_visible = sheet.visible == "visible"
+            if header.names_text and is_visible:
+                return worksheet
             sample = cells.head(SAMPLE_ROWS).fill_null("").to_dict(as_series=False)
-            tables.append((cells.height if likely_text(sample) else 0, table))
+            found.append(((is_visible, cells.height if likely_text(sample) else 0), worksheet))
     except fastexcel.FastExcelError as error:
         raise SqdlError(
             f"{stored.path} is not a readable workbook ({str(error).splitlines()[0]}). "
             "If it is a zip archive, end its name in .zip. If it has a password, remove it."
         ) from None
-    if not tables:
-        raise SqdlError(f"{stored.path} is empty.")
-    return max(tables, key=lambda rows_and_table: rows_and_table[0])[1]
+    if not found:
+        raise NoPostsError(f"{stored.path} is empty.")
+    return max(found, key=lambda merit_and_sheet: merit_and_sheet[0])[1]
 
 
 def _require_fits_memory(content: bytes, name: str) -> None:

@@ -1,89 +1,119 @@
-"""Time zones, as people name them."""
+"""Time zones, as people and programs write them: offsets, abbreviations and names."""
 
 import re
-from collections import defaultdict
-from datetime import datetime
-from functools import cache
-from zoneinfo import ZoneInfo, available_timezones
+from collections.abc import Iterable
+from typing import Literal
 
 import polars as pl
 
+from sqdl.data.reading import zone_names
 from sqdl.data.reading.columns import name_words
 from sqdl.data.reading.options import ReadOptions
+from sqdl.data.reading.zone_names import Zone, offsets_of
 from sqdl.errors import SqdlError
 
-Zone = str | int  # an IANA name, or minutes ahead of UTC
-
-_COMMON: dict[str, Zone] = {
-    **dict.fromkeys(("0", "Z", "UTC", "GMT", "COORDINATED UNIVERSAL", "GREENWICH MEAN"), 0),
-    **{"CST": -360, "CDT": -300, "PST": -480},  # also of China, Cuba and the Philippines
-    **dict.fromkeys(("ET", "EASTERN"), "America/New_York"),
-    **dict.fromkeys(("CT", "CENTRAL"), "America/Chicago"),
-    **dict.fromkeys(("MT", "MOUNTAIN"), "America/Denver"),
-    **dict.fromkeys(("PT", "PACIFIC"), "America/Los_Angeles"),
-    "CENTRAL EUROPEAN": "Europe/Paris",
-}
-_MAYBE_ZONE = re.compile(r"(?:UTC|GMT) ?[+-][\d:]+|(?<=[(\[])[^)\]]+|\w+/[\w/]+|\b[A-Z]{2,4}T$")
-_OFFSET = re.compile(r"\(?(?:UTC|GMT)? ?([+-])([0-9]{1,2}):?([0-9]{2})?\b")
+_MAYBE_ZONE = re.compile(r"\w+/[\w/+-]+|(?:UTC|GMT) ?[+-][\d:.]+|(?<=[(\[])[^)\]]+|\b[A-Z]{2,4}T$")
+_OFFSET = re.compile(
+    r"(?:(?:UTC|GMT) ?)?(?P<sign>[+-])(?P<hours>\d{1,2}?)"
+    r"(?::?(?P<minutes>[0-5]\d)(?::00)?|(?P<fraction>\.(?:0+|50?|25|75)))?(?![\d.:])"
+    r"|(?<=\()(?:UTC|GMT)(?=\))"
+)
+_MINUTES_PER = {"hours": 60, "minutes": 1, "seconds": 1 / 60}
+_NUMBER = re.compile(r"[+-]?(?!0\d)\d+(?:\.\d+)?")  # with a leading 0 it is hours and minutes
 
 
-def resolve_zone(written: str, options: ReadOptions) -> Zone:
-    if (zone := _find(written.upper(), options.timezone)) is not None:
-        return zone
-    cure = "Replace it in the file with its offset, such as +08:00, or an IANA name."
-    if meanings := _abbreviations().get(written.upper()):
-        choices = " or ".join(options.spell("timezone", name) for name in meanings.values())
-        cure = f"Say which you mean with {choices}."
-    raise SqdlError(f"The times are in '{written}', which is not one known time zone. {cure}")
+def meanings(written: str, options: ReadOptions, follows_time: bool) -> list[Zone]:
+    """Return the zones that `written` can mean, or only that of `--timezone` if it is one."""
+    found = _meanings(written.upper().replace("−", "-"), options.timezone, follows_time)
+    if not found:
+        raise SqdlError(
+            f"The times are in '{written.strip('()[]')}', which is not one known time zone. "
+            "Replace it in the file with its offset, such as +08:00, or an IANA name."
+        )
+    own = offsets_of(options.timezone)
+    same = [zone for zone in found if offsets_of(zone) == own]
+    partly = [zone for zone in found if offsets_of(zone) <= own]
+    return (same or partly)[:1] if (same or partly) and options.timezone != "UTC" else found
+
+
+def several_meanings(written: str, zones: Iterable[Zone], options: ReadOptions) -> SqdlError:
+    examples = (options.spell("timezone", zone_names.example(zone, written)) for zone in zones)
+    return SqdlError(
+        f"The times are in '{written}', which is not one known time zone. "
+        f"Say which you mean with {' or '.join(examples)}, or write offsets such as -05:00."
+    )
+
+
+def spell_out_offsets(cells: pl.Series, options: ReadOptions) -> pl.Series:
+    """Rewrite as `+05:30` the bare numbers in a column of zones.
+
+    They may be hours, minutes, seconds or hhmm. The unit is the one that makes each of them an
+    offset that some place has.
+    """
+    tidy = cells.str.replace("−", "-", literal=True).str.replace(",", ".", literal=True)
+    numbers = [cell for cell in tidy.drop_nulls().unique().sort() if _NUMBER.fullmatch(cell)]
+    if not numbers:
+        return cells
+    values = list(map(float, numbers))
+    words = name_words(cells.name)
+    stated = [unit for unit in _MINUTES_PER if unit in words]
+    readings = {
+        tuple(value * _MINUTES_PER[unit] for value in values) for unit in stated or _MINUTES_PER
+    }
+    if not stated:
+        readings.add(tuple(value - 40 * int(value / 100) for value in values))  # hhmm
+    if not {"utc", "gmt"}.intersection(words):
+        readings.add(tuple(-value for value in values))  # JavaScript counts minutes behind UTC
+    rounded = {tuple(round(minutes, 6) for minutes in reading) for reading in readings}
+    fitting = sorted(one for one in rounded if zone_names.real_offsets().issuperset(one))
+    fitting = [one for one in fitting if offsets_of(options.timezone).issuperset(one)] or fitting
+    if not fitting:
+        raise SqdlError(
+            f"The column '{cells.name}' has offsets such as {', '.join(numbers[:5])}, which fit "
+            "neither hours, minutes nor seconds. Write them as in -05:00."
+        )
+    if len(fitting) > 1:
+        place = next(at for at, value in enumerate(values) if value)
+        raise several_meanings(numbers[place], (int(one[place]) for one in fitting), options)
+    spelt = [f"{'-' if m < 0 else '+'}{abs(m) // 60:02.0f}:{abs(m) % 60:02.0f}" for m in fitting[0]]
+    return tidy.replace_strict(numbers, spelt, default=cells)
 
 
 def zone_in_name(column: str) -> str | None:
-    """The zone in a header such as `Date (PST)` or `created_utc`."""
+    """Return the zone in a header such as `Date (PST)` or `created_utc`."""
     for written in _MAYBE_ZONE.findall(column):
-        if _find(written.upper(), "UTC") is not None or re.fullmatch("[A-Z]{2}S?T", written):
+        is_zone = not _NUMBER.fullmatch(written) and _meanings(written.upper(), "UTC", False)
+        if is_zone or re.fullmatch("[A-Z]{2}S?T", written):
             return str(written)
     last = "".join(name_words(column)[1:][-1:]).upper()
     return last if last in ("UTC", "GMT") or re.fullmatch("[ECMP][SD]T|CES?T", last) else None
 
 
-def localised(wall: pl.Expr, zone: Zone) -> pl.Expr:
-    """A repeated hour is its first run, and a skipped one is read an hour later."""
+def localised(
+    wall: pl.Expr, zone: Zone, repeated: Literal["earliest", "latest"] = "earliest"
+) -> pl.Expr:
+    """Place times in a zone. An hour that clocks skip is read an hour later."""
     if isinstance(zone, int):
         return (wall - pl.duration(minutes=zone)).dt.replace_time_zone("UTC")
     return pl.coalesce(
-        clock.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+        clock.dt.replace_time_zone(zone, ambiguous=repeated, non_existent="null")
         for clock in (wall, wall + pl.duration(hours=1))
     )
 
 
-def _find(written: str, timezone: str) -> Zone | None:
-    if offset := _OFFSET.match(written):
-        return int(f"{offset[1]}1") * (60 * int(offset[2]) + int(offset[3] or 0))
-    own = _offsets(timezone)  # in the user's own zone, CST may well mean China
-    name = re.sub(r" (?:STANDARD |DAYLIGHT |SUMMER )?TIME\b.*", "", written)
-    if name in own or name in _COMMON:
-        return own[name] if name in own else _COMMON[name]
-    if "/" in name:
-        return next((zone for zone in available_timezones() if zone.upper() == name), None)
-    meanings = _abbreviations().get(name, {})
-    return next(iter(meanings)) if len(meanings) == 1 else None
-
-
-def _offsets(timezone: str) -> dict[str, int]:
-    """A zone's abbreviations in winter and summer."""
-    moments = (datetime(2024, month, 1, tzinfo=ZoneInfo(timezone)) for month in (1, 7))
-    return {
-        str(moment.tzname()).upper(): round(offset.total_seconds() / 60)
-        for moment in moments
-        if (offset := moment.utcoffset()) is not None
-    }
-
-
-@cache
-def _abbreviations() -> dict[str, dict[int, str]]:
-    """For each abbreviation, its offsets with a zone that uses each."""
-    meanings: dict[str, dict[int, str]] = defaultdict(dict)
-    for zone in sorted(name for name in available_timezones() if "/" in name):
-        for abbreviation, minutes in _offsets(zone).items():
-            meanings[abbreviation][minutes] = zone
-    return dict(meanings)
+def _meanings(written: str, timezone: str, follows_time: bool) -> list[Zone]:
+    # First, because the sign in `Etc/GMT+5` is the opposite of an offset's.
+    if "/" in written and (named := zone_names.named(written.strip("()[] "), timezone, False)):
+        return named
+    if not (offset := _OFFSET.search(f"+{written}" if written[0].isdigit() else written)):
+        return zone_names.named(written.strip("()[] "), timezone, follows_time)
+    minutes = 60 * (int(offset["hours"] or 0) + float(offset["fraction"] or 0))
+    minutes = (minutes + int(offset["minutes"] or 0)) * (-1 if offset["sign"] == "-" else 1)
+    if abs(minutes) > zone_names.MAX_OFFSET:
+        return []
+    name = _OFFSET.sub("", offset.string).strip("()[] -,")
+    if not name or (follows_time and offset.start() == 0):
+        return [int(minutes)]
+    # In `(UTC-05:00) Eastern Time`, the offset is only that of winter.
+    zones = zone_names.named(name, timezone, False)
+    return [zone for zone in zones if minutes in offsets_of(zone)][:1]
