@@ -121,6 +121,7 @@ def test_dressed_up_verdicts_are_one_class_each_and_the_rest_are_counted(caplog)
     [
         (["joy", "joy", "Joy.", "Emotion: joy", "**anger**"], ["joy"] * 4 + ["anger"]),
         (["very negative", "negative", "mixed", "positive"], None),
+        (["mostly negative", "positive"], ["negative", "positive"]),
         (["agree", "strongly agree", "A+", "A-", "seat: dirty", "bus: dirty"], None),
     ],
 )

@@ -11,11 +11,14 @@ from sqdl.data.reading.markup import is_placeholder
 SENTIMENTS = ["negative", "neutral", "positive"]
 
 _SHORT_FORMS = {name[:3]: name for name in SENTIMENTS}
-_GRADED = re.compile(r"(?:\w+ly|very|somewhat)[ _-](?:negative|positive)|mixed")
+# Classes of their own. Other degrees, which net sentiment would not count, join the plain class.
+_GRADED = re.compile(r"(?:very|extremely|somewhat) (?:negative|positive)|mixed")
 _DECORATION = r"""^[\s*_`#>"'“‘\[]+|[\s*_`"'”’\].!,;。]+$"""
 _NO_ANSWER = re.compile(r"error|failed|timeout|refused|\?+")
 # What may stand beside a class's name and leave the answer in doubt.
-_DOUBT = re.compile(r"\b(?:not|no|non|never|neither|nor|cannot|unable|whether|if)\b|n['’]t\b|\?")
+_DOUBT = re.compile(
+    r"\b(?:not|no|non|never|hardly|neither|nor|cannot|unable|whether|if)\b|n['’]t\b|\?"
+)
 _SENTENCE_END = re.compile(r"[.!,;(\n]|\s[-–—]\s")
 _NAME_WORDS = 3  # a longer answer is a class only if it recurs
 _RECURRING = 0.02  # of the rows
@@ -70,5 +73,7 @@ def _class_named_in(answer: str, names: re.Pattern[str]) -> str | None:
     """Return the one class that the answer's first clause with a class's name plainly states."""
     clause = next((part for part in _SENTENCE_END.split(answer) if names.search(part)), "")
     named = set(names.findall(clause))
-    is_list = len(set(names.findall(answer))) > 1 and len(answer.split()) <= 2 * _NAME_WORDS
+    is_list = (
+        len(set(names.findall(answer))) > 1 and len(re.findall(r"\w+", answer)) <= _NAME_WORDS + 1
+    )
     return named.pop() if len(named) == 1 and not is_list and not _DOUBT.search(clause) else None

@@ -87,7 +87,7 @@ def test_a_version_is_not_ordered_as_a_date():
 
 @pytest.mark.parametrize("cell", ["1e308", "1e-300"])
 def test_a_weight_beyond_the_limits_is_refused(cell):
-    with pytest.raises(SqdlError, match=rf"'{cell}'.*1e-15 to 1e\+15"):
+    with pytest.raises(SqdlError, match=rf"'{cell}'.*1e-100 to 1e\+100"):
         weights(["1", cell]).read()
 
 
@@ -122,9 +122,10 @@ def test_a_bad_weight_is_refused_with_a_cure_that_works(cell):
     assert weights(["1", "2", cell], where=("likes>=0",)).read().height == 2
 
 
-def test_a_point_that_could_mark_thousands_is_not_guessed():
+@pytest.mark.parametrize("count", ["856", "3"])
+def test_a_point_that_could_mark_thousands_is_not_guessed(count):
     with pytest.raises(SqdlError, match="thousands or decimals"):
-        weights(["1.234", "856"]).read()
+        weights(["1.234", count]).read()
 
 
 def test_extra_columns_are_trimmed_text():

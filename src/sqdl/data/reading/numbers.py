@@ -31,7 +31,7 @@ class NumberParser:
             if (settling := point.is_null() != comma.is_null()).any():
                 return "," if point.filter(settling)[0] is None else "."
             dotted = dotted or cells.filter(cells.str.contains(r"^[0-9]+\.[0-9]{3}$")).first()
-            has_counts |= bool(cells.str.contains(r"^[0-9]{2,3}$").any())
+            has_counts |= bool(cells.str.contains(r"^[0-9]{1,3}$").any())
         if dotted and has_counts:
             raise SqdlError(
                 f"In the column '{self._name}', the point in {dotted!r} could mark thousands or "

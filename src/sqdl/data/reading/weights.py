@@ -7,7 +7,7 @@ import polars as pl
 from sqdl.errors import SqdlError
 
 # Within these, sums of squared weights neither overflow nor vanish.
-MIN_WEIGHT, MAX_WEIGHT = 1e-15, 1e15
+MIN_WEIGHT, MAX_WEIGHT = 1e-100, 1e100
 
 
 def is_weight(numbers: pl.Series) -> pl.Series:
