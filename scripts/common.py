@@ -4,8 +4,10 @@ import logging
 import os
 import subprocess
 import sys
+import tempfile
 import time
 import warnings
+from copy import copy
 from dataclasses import replace
 
 import hydra
@@ -13,10 +15,16 @@ import numpy as np
 import polars as pl
 import torch
 
+import sqdl
+from sqdl.cache import digest
 from sqdl.experiments import entry  # noqa: F401  (registers a resolver)
 from sqdl.experiments.build import build_experiment
+from sqdl.features.embedding_store import EmbeddingStore
+from sqdl.features.encoder import Encoder
 from sqdl.pipeline.pipeline import Pipeline
+from sqdl.text import vader
 from sqdl.text.posts import Posts
+from sqdl.text.tokenize import tokenize
 
 TOKEN = r"\w+(?:'\w+)*|\S"  # for baselines: ours keeps punctuation and emoji, so theirs does too
 SQDL = [sys.executable, "-m", "sqdl"]
@@ -44,6 +52,49 @@ def classified(*overrides):
     test = Pipeline(data.corpus.classes, *parts).classify(posts, data.prepared.transform(posts))
     labels = torch.from_numpy(posts.labels)
     return data.corpus, heldout, replace(heldout, **vars(test), labels=labels, groups=posts.groups)
+
+
+def corpus_test_posts(name):
+    """Return a published corpus's test set as a user's file: `group`, `label` and `text`."""
+    corpus = experiment(f"data={name}").data.load(0)
+    group = "group" if "group" in corpus.test.columns else pl.lit("all")
+    labels = pl.Series(corpus.classes).gather(corpus.test["label"])
+    return corpus.test.select("text", group=group, label=labels)
+
+
+def open_rater(rater):
+    """Open a ready model, or one that stands for the `trained` or the `untested` ones."""
+    if rater == "untested":
+        return sqdl.load("column:answer")
+    if rater == "trained":
+        with tempfile.TemporaryDirectory() as folder:
+            process(*SQDL, "train", "data=semeval2017", f"hydra.run.dir={folder}")
+            return sqdl.load(folder)
+    model = sqdl.load(rater)
+    features = model._pipeline.features
+    if isinstance(encoder := getattr(features, "parts", {}).get("encoder", features), Encoder):
+        # The same corpora are read many times, so their embeddings are kept on disk.
+        encoder._shared.store = EmbeddingStore(digest(encoder.outside_inputs(), rater))
+    return model
+
+
+def read_corpus(path, rater):
+    """Read a labelled file. An untested rater gets its `answer`s, or else VADER's verdicts."""
+    posts = pl.read_csv(path, infer_schema=False)
+    if rater != "untested" or "answer" in posts.columns:
+        return posts
+    scores = vader.score(tokenize(posts["text"]), vader.lexicon()).compound
+    verdicts = pl.Series(["negative", "neutral", "positive"])
+    return posts.with_columns(answer=verdicts.gather(np.digitize(scores, [-0.05, 0.05])))
+
+
+def with_variances(pipeline, variances):
+    """Return the pipeline as it would have been built with other fitted values."""
+    error_model, quantifier = copy(pipeline.error_model), copy(pipeline.quantifier)
+    error_model.variances = variances
+    if not error_model.quantifies_groups:
+        quantifier.gain = variances.file_gain
+    return replace(pipeline, error_model=error_model, quantifier=quantifier)
 
 
 def audited(model, posts, **plan):

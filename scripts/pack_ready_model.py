@@ -15,17 +15,6 @@ parser.add_argument("run")
 options = parser.parse_args()
 
 pipeline = load_pipeline(options.run)
-errors = pipeline.error_model
-# Recalibrated on other corpora, these models are unsure, and a group's tone understates its lean.
-errors.tone_gain, errors.tone_posts = 2.0, 12.0
-if options.name == "multilingual":
-    # It learned from English alone. The flags would take any other language for nonsense, and
-    # the held-out posts cannot show what a language adds to a group's error: allow a new subject's.
-    errors.flags_ = None
-    errors.familiar_, errors.new_subject_ = (
-        (lasting + errors.subject, passing)
-        for lasting, passing in (errors.familiar_, errors.new_subject_)
-    )
 folder = READY_FOLDER / options.name
 save_pipeline(pipeline, folder)
 print(f"{folder}: {sum(file.stat().st_size for file in folder.iterdir()) / 1e6:.1f} MB")

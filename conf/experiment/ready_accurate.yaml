@@ -25,6 +25,11 @@ features:
 model:
   C: 0.04
   tol: 0.0003
+quantifier:
+  gain: ${file_gain:accurate} # from scripts/fit_variances.py
+error_model:
+  _target_: sqdl.uncertainty.error_model.ErrorModel
+  rater: accurate
 trainer:
   folds: 6
   max_heldout_posts: 200000 # so that every corpus is held out once

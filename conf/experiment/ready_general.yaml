@@ -15,6 +15,11 @@ features:
 model:
   C: 0.5
   tol: 0.0003
+quantifier:
+  gain: ${file_gain:general} # from scripts/fit_variances.py
+error_model:
+  _target_: sqdl.uncertainty.error_model.ErrorModel
+  rater: general
 trainer:
   folds: 6
   max_heldout_posts: 200000 # so that every corpus is held out once

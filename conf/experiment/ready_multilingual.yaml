@@ -4,7 +4,7 @@ defaults:
   - override /data: mixture
   - override /features: encoder
   - override /model: logreg
-  - override /quantifier: cc
+  - override /quantifier: toned
 data:
   test_size: 0.02
   max_posts: 25000
@@ -18,6 +18,12 @@ features:
 model:
   C: 0.3
   tol: 0.0003
+quantifier:
+  gain: ${file_gain:multilingual} # from scripts/fit_variances.py
+error_model:
+  _target_: sqdl.uncertainty.error_model.ErrorModel
+  rater: multilingual
+  checks_words: false # any other language would be taken for nonsense
 trainer:
   folds: 6
   max_heldout_posts: 200000 # so that every corpus is held out once

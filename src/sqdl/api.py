@@ -15,9 +15,9 @@ import polars as pl
 from sqdl.analysis import contrasts, trust
 from sqdl.analysis.audit import draw_sheet
 from sqdl.analysis.column import column_pipeline
-from sqdl.analysis.matching import Matched
 from sqdl.analysis.predict import predictions
 from sqdl.analysis.reasons import reasons_column
+from sqdl.analysis.sampled import with_drawn_options
 from sqdl.analysis.scoring import score_posts
 from sqdl.analysis.shares import NET, Analysis
 from sqdl.analysis.sheets import read_sheets, sheet_files, sheet_list
@@ -121,7 +121,7 @@ class Model:
         with step("Estimating shares"):
             shares = analysis.by(analysis.table.keys)
             table = shares.table(net)
-            analysis.notes += trust.label_notes(shares)
+            analysis.notes += trust.label_notes(analysis)
             if analysis.labels and not (report or self._for_command):  # the findings say it
                 analysis.notes.append(trust.forecast(shares))
         if output:
@@ -168,7 +168,7 @@ class Model:
             else:
                 found = contrasts.after_against_before(analysis, str(against), start)
             table = found.table()
-            analysis.notes += trust.label_notes(found.shares)
+            analysis.notes += trust.label_notes(found.shares.analysis)
         with step("Looking for reasons"):
             table = table.with_columns(reasons_column(found, _topics(options)))
         if output:
@@ -206,7 +206,7 @@ class Model:
         source = self._source(posts, options, by, every)
         _check_outputs(source, output)
         analysis = self._analyse(source, options)
-        sheet = draw_sheet(analysis.by(analysis.table.keys), count, per_group is not None, seed)
+        sheet = draw_sheet(analysis, count, per_group is not None, seed)
         if output:
             write_sheet(sheet, Path(output))
         return self._result(sheet, posts, source, source.account)
@@ -303,16 +303,17 @@ class Model:
         )
         if are_random and not sheets:
             raise SqdlError("There are no labels to take as a random sample. Add --labels.")
-        columns, text = source.group_columns, source.options.text
-        rows = read_sheets(sheets, pipeline.classes, columns, are_random, text) if sheets else None
+        rows = None
+        if sheets:
+            rows = read_sheets(sheets, pipeline.classes, source.options, are_random)
+            source.options = with_drawn_options(source.options, rows)
         pilot = None if options.get("encode_all") else self._pilot
         scheduler = options.get("scheduler")
         with step("Scoring the posts"):
             table = score_posts(pilot or pipeline, source, topics, scheduler)
             sampled = rescore(table, pipeline, scheduler) if pilot else None
-        labels = None if rows is None else Matched(rows, table, pipeline)
         notes = [*source.account, *filter(None, [sampled, pipeline.caveat])]
-        return Analysis(pipeline, table, labels, level, notes)
+        return Analysis(pipeline, table, source.options, rows, level, notes)
 
     def _result(self, table: pl.DataFrame, posts: Any, source: Source, notes: list[str]) -> Any:
         _log_account(source, notes)

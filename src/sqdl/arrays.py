@@ -20,7 +20,9 @@ from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier, nor
 from sqdl.quantifiers.validation import cross_fit
 from sqdl.uncertainty.cells import Cells, Scored
 from sqdl.uncertainty.error_model import ErrorModel
+from sqdl.uncertainty.heldout import fit_error_model
 from sqdl.uncertainty.posterior import Posterior
+from sqdl.uncertainty.prior import Prior
 
 
 class ArrayQuantifier:
@@ -91,10 +93,10 @@ class ArrayQuantifier:
         names, group = _distinct(["all"] * count if groups is None else groups, count, "groups")
         samples = Samples.from_groups(torch.from_numpy(group))
         if self._errors is None:  # only intervals need it
-            self._errors = ErrorModel().fit(self._heldout, cross_fit(self.method, self._heldout))
-        posterior = Posterior(
-            self._errors, self._fitted, Cells(Scored.without_text(evidence), samples)
-        )
+            parts = cross_fit(self.method, self._heldout)
+            self._errors = fit_error_model(ErrorModel(), self._heldout, parts)
+        cells = Cells.of_samples(Scored.without_text(evidence), samples)
+        posterior = Posterior(Prior(self._errors, self._fitted, cells))
         shares, low, high = posterior.estimate(level)
         values = {"n": samples.sizes[:, None], "share": shares, "low": low, "high": high}
         table = by_class(pl.DataFrame({"group": names.tolist()}), self.classes_.tolist(), values)

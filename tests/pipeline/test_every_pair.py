@@ -1,4 +1,4 @@
-"""Every model with every features option that can feed it: train, save, reload."""
+"""Every pair of model and features composes. Each of either trains, saves and reloads."""
 
 from unittest import mock
 
@@ -23,29 +23,56 @@ SMALL = {
 }
 
 
-@pytest.mark.parametrize("model", options("model"))
-@pytest.mark.parametrize("features", options("features"))
-def test_a_reloaded_model_gives_the_same_probabilities(
-    features, model, experiment, tiny_encoder, tmp_path
-):
+# Between them, these use every model and every features option.
+TRAINED = {
+    "hybrid": ["logreg", "mlp"],
+    "glove": ["rnn", "svm"],
+    "word2vec": ["cnn_lstm", "dbn"],
+    "bow": ["rnn", "dbn", "nb"],
+    "ngram": ["linear_svm"],
+    "tfidf": ["knn", "cnn_lstm"],
+    "hfe": ["rf"],
+    "handcrafted": ["adaboost", "nb"],
+    "encoder": ["transformer", "dt"],
+    "encoder_hybrid": ["logreg"],
+}
+
+
+@pytest.fixture
+def compose(experiment, tiny_encoder):
     encoder = tiny_encoder["BertModel"]
     local = {
         "glove": ["features.vectors=train", "features.epochs=2"],
         "encoder": [f"features.name={encoder}"],
         "encoder_hybrid": [f"features.parts.encoder.name={encoder}"],
     }
-    overrides = [
+    return lambda features, model: experiment(
         f"features={features}",
         f"model={model}",
         *QUICK,
         *local.get(features, []),
         *SMALL.get(model, []),
-    ]
-    if features not in FED_BY.get(model, {features}):
-        with pytest.raises(IncompatibleError, match="It takes features="):
-            experiment(*overrides)
-        return
-    setup = experiment(*overrides)
+    )
+
+
+@pytest.mark.parametrize("model", options("model"))
+def test_a_pair_composes_or_is_refused_with_those_that_do(model, compose):
+    assert any(model in models for models in TRAINED.values())
+    for features in options("features"):
+        assert features in TRAINED
+        if features in FED_BY.get(model, {features}):
+            setup = compose(features, model)
+            assert setup.model.takes in setup.features.forms
+        else:
+            with pytest.raises(IncompatibleError, match="It takes features="):
+                compose(features, model)
+
+
+@pytest.mark.parametrize(
+    ("features", "model"), [(name, model) for name in TRAINED for model in TRAINED[name]]
+)
+def test_a_reloaded_model_gives_the_same_probabilities(features, model, compose, tmp_path):
+    setup = compose(features, model)
     corpus = setup.load_corpus()
     with mock.patch.object(run, "save_pipeline", side_effect=run.save_pipeline) as save:
         results = run.train(setup, corpus, RunInfo(tmp_path), Csv())

@@ -56,7 +56,7 @@ def built_in():
 
 
 @pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
-def test_it_survives_format_2_and_owes_nothing_to_todays_defaults(folder, demo, tmp_path):
+def test_it_survives_todays_format_and_owes_nothing_to_todays_defaults(folder, demo, tmp_path):
     pipeline = load_pipeline(folder)
     for part in components(pipeline):
         declared = part.saved_names().values()
@@ -80,5 +80,5 @@ def test_what_components_save_changes_only_on_purpose():
         id: sorted([*(each.name for each in fields(kind) if each.init), *kind.saved_names()])
         for id, kind in built_in().items()
     }
-    for id, names in json.loads((HERE / "format2.json").read_text()).items():
+    for id, names in json.loads((HERE / "format3.json").read_text()).items():
         assert set(names.split()) <= set(saved[id]), id

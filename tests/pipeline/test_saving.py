@@ -44,7 +44,7 @@ def test_damage_gets_a_clear_message(copy, name, damage):
 
 
 def test_a_newer_format_gets_a_clear_message(copy):
-    edit(copy, "manifest.json", '"format": 2', '"format": 99')
+    edit(copy, "manifest.json", '"format": 3', '"format": 99')
     with pytest.raises(SqdlError, match="Upgrade sqdl"):
         sqdl.load(copy)
 

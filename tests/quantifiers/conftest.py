@@ -10,7 +10,9 @@ from sqdl.quantifiers.base import Heldout
 from sqdl.quantifiers.validation import cross_fit
 from sqdl.uncertainty.cells import Cells, Scored
 from sqdl.uncertainty.error_model import ErrorModel
+from sqdl.uncertainty.heldout import fit_error_model
 from sqdl.uncertainty.posterior import Estimate, Posterior
+from sqdl.uncertainty.prior import Prior
 
 
 def make_posts(count, shares, seed, strength=1.6, topics=0, topic_bias=0.0):
@@ -45,9 +47,10 @@ class Fitted(NamedTuple):
     quantifier: object
     errors: ErrorModel
 
-    def posterior(self, posts, samples, labels=None, **cut):
-        cells = Cells(Scored.without_text(self.quantifier.evidence(posts)), samples, **cut)
-        return Posterior(self.errors, self.quantifier, cells, labels and labels(cells))
+    def posterior(self, posts, samples, labels=None):
+        cells = Cells.of_samples(Scored.without_text(self.quantifier.evidence(posts)), samples)
+        prior = Prior(self.errors, self.quantifier, cells, is_audited=labels is not None)
+        return Posterior(prior, labels and labels(cells))
 
     def estimate(self, posts, samples, level=0.9, **options):
         found = self.posterior(posts, samples, **options).estimate(level)
@@ -57,7 +60,7 @@ class Fitted(NamedTuple):
 @pytest.fixture(scope="session")
 def fit():
     def fitted(quantifier, heldout):
-        errors = ErrorModel().fit(heldout, cross_fit(quantifier, heldout))
+        errors = fit_error_model(ErrorModel(), heldout, cross_fit(quantifier, heldout))
         quantifier.fit(heldout)
         return Fitted(quantifier, errors)
 

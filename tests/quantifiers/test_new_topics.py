@@ -63,7 +63,7 @@ def test_intervals_hold_and_are_not_needlessly_wide(estimator, posts, size, leve
 def test_a_single_post_is_certain_only_if_the_classifier_is(estimator, heldout):
     chances = heldout.probabilities[:, 0]
     picked = torch.stack([chances.argmax(), (chances - 0.5).abs().argmin()])
-    _, low, high = estimator.estimate(heldout, Samples(picked, torch.tensor([1, 1])))
+    _, low, high = estimator.estimate(heldout, Samples(picked, torch.tensor([1, 1])), 0.8)
     assert (low[0, 0], high[0, 0]) == pytest.approx((1, 1), abs=0.03)
     assert (low[1, 0], high[1, 0]) == (0, 1)
 
@@ -81,7 +81,7 @@ def test_unknown_words_are_flagged_and_widen_the_interval(estimator, posts):
     sketch = test.sketch.clone()
     sketch[test.groups == 0, -1] = 98
     posterior = estimator.posterior(replace(test, sketch=sketch), by_group(test)[0])
-    assert posterior.flagged.tolist() == [True] + [False] * 19
+    assert posterior.flagged().tolist() == [True] + [False] * 19
     _, low, high = posterior.estimate(0.9)
     assert (high - low)[0, 0] > 0.95
 
@@ -90,16 +90,16 @@ def every(step, posts):
     """Random labels, for the posts are in no order."""
 
     def labels(cells):
-        units, truth = cells.units.of_post[::step], posts.labels.numpy()[::step]
-        of_unit, none = np.full(len(cells.units.weights), -1), np.zeros(len(units), dtype=int)
-        of_unit[units] = truth
-        return Labels(np.eye(2), of_unit, RandomLabels(units, none + step, none, none, none))
+        chosen = cells.posts % step == 0
+        units, of_unit = cells.units.of_entry[chosen], np.full(len(cells.units.posts), -1)
+        of_unit[units] = posts.labels.numpy()[cells.posts[chosen]]
+        return Labels(np.eye(2), of_unit, RandomLabels.simple(units))
 
     return labels
 
 
 def test_labels_lower_the_error_of_the_unlabelled_posts_too(estimator, posts):
-    test = posts(20_000, seed=4, topics=100, **TOPICS)
+    test = posts(60_000, seed=4, topics=300, **TOPICS)
     samples, true = by_group(test)
     before = estimator.estimate(test, samples).shares
     shares, low, high = estimator.estimate(test, samples, labels=every(10, test))
@@ -114,9 +114,8 @@ def test_a_hundred_labels_mend_an_error_that_all_groups_share(estimator, posts):
     test = posts(20_000, seed=5, topics=400, **TOPICS)
     leaning = (test.probabilities.log() + torch.tensor([0.8, -0.8])).softmax(1)
     test, (samples, true) = replace(test, probabilities=leaning), by_group(test)
-    cut = {"groups": [np.arange(400)]}
-    before = estimator.estimate(test, samples, **cut).shares
-    shares, low, high = estimator.estimate(test, samples, labels=every(200, test), **cut)
+    before = estimator.estimate(test, samples).shares
+    shares, low, high = estimator.estimate(test, samples, labels=every(200, test))
     assert (before - true)[:, 0].mean() > 0.25
     assert abs((shares - true)[:, 0].mean()) < 0.07
     assert measures.interval_scores(true, low, high)["coverage"] > 0.8

@@ -111,10 +111,9 @@ def test_a_gpu_gives_the_cpus_shares(name, usual, new_posts):
     on_gpu = replace(
         new_posts, probabilities=new_posts.probabilities.cuda(), sketch=new_posts.sketch.cuda()
     )
-    result = estimate(usual(name), on_gpu, samples.to(torch.device("cuda")))
-    assert torch.allclose(
-        result.shares.cpu(), estimate(usual(name), new_posts, samples).shares, atol=2e-3
-    )
+    own, device = usual(name).quantifier, torch.device("cuda")
+    found = own.aggregate(own.evidence(on_gpu), samples.to(device))
+    assert torch.allclose(found.cpu(), own.aggregate(own.evidence(new_posts), samples), atol=2e-3)
 
 
 @pytest.mark.parametrize("name", NAMES)

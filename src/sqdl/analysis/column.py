@@ -21,6 +21,7 @@ from sqdl.pipeline.pipeline import UNTESTED, Pipeline
 from sqdl.quantifiers.methods.counting import CC
 from sqdl.quantifiers.sketches import Sketcher
 from sqdl.text.posts import Posts
+from sqdl.uncertainty.error_model import ErrorModel
 
 _SCORE_SHARPNESS = 3.0  # log-odds at the ends of the scale
 
@@ -74,7 +75,9 @@ def column_pipeline(source: Source) -> Pipeline:
         examples = ", ".join(repr(cell[:40]) for cell in unreadable.head(3))
         source.notes.append(f"Cells of '{name}' that are not {wanted} are skipped: {examples}.")
     features = Column(column, cells.filter(readable), probabilities)
-    return Pipeline(classes, features, AsGiven(), Sketcher(), CC(), caveat=UNTESTED)
+    return Pipeline(
+        classes, features, AsGiven(), Sketcher(), CC(), ErrorModel.untested(), caveat=UNTESTED
+    )
 
 
 def _counted(chunks: Iterable[pl.Series]) -> tuple[pl.Series, pl.Series]:

@@ -1,7 +1,5 @@
 """Differences between groups or periods, from draws in which their shared errors cancel."""
 
-from collections.abc import Iterator
-from copy import copy
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
@@ -12,15 +10,14 @@ from scipy import sparse
 
 from sqdl.analysis.shares import Analysis, Shares
 from sqdl.data.reading import ReadOptions
-from sqdl.data.reading.labels import label_keys
-from sqdl.data.reading.times import TimeParser
+from sqdl.data.reading.labels import group_keys
+from sqdl.data.reading.times import TimeParser, could_be_time
 from sqdl.errors import SqdlError, suggest
 from sqdl.evaluation.results import by_class
 from sqdl.uncertainty.posterior import as_shares, interval
 
-MAX_COMPARED = 100_000  # cells times classes, whose draws must all be in memory
-_BLOCK = 500
-_ROUGH_DRAWS = 400
+MAX_COMPARED = 100_000  # groups and periods, times classes
+_SUMMED_VALUES = 1 << 22  # in the draws of the rows that are compared at a time
 
 
 @dataclass
@@ -54,14 +51,19 @@ class Contrasts:
     @cached_property
     def summary(self) -> dict[str, np.ndarray]:
         """`difference`, `low`, `high` and the draws' `deviation`, for each row and measure."""
-        posterior, level = self.shares.posterior, self.shares.analysis.level
-        cells = np.arange(self.first.shape[1])
-        best = np.concatenate([*self._differences(posterior.totals[cells, :, None])])[:, :, 0]
-        blocks = self._differences(np.concatenate([*posterior.draws(cells)]))
-        parts = [(*interval(block, level), np.nan_to_num(block).std(-1)) for block in blocks]
+        analysis, parts = self.shares.analysis, []
+        posterior = analysis.posterior
+        centres = self._differences(*self.sums(analysis.totals))
+        step = max(1, _SUMMED_VALUES // (posterior.columns * posterior.draw_count))
+        for rows in np.array_split(np.arange(len(centres)), len(centres) // step + 1):
+            first, sides = np.split(posterior.draws(self.cells_used(rows)), [len(rows)])
+            second = sides[np.unique(self.second[rows], return_inverse=True)[1]]
+            second[self.is_inside[rows]] -= first[self.is_inside[rows]]
+            drawn = self._differences(first, second)
+            low, high = interval(drawn, analysis.level, centres[rows])
+            parts.append((low, high, np.nan_to_num(drawn).std(-1)))
         low, high, deviation = np.concatenate(parts, axis=1)
-        bounds = {"low": np.minimum(low, best), "high": np.maximum(high, best)}
-        return {"difference": best, **bounds, "deviation": deviation}
+        return {"difference": centres, "low": low, "high": high, "deviation": deviation}
 
     @cached_property
     def is_clear(self) -> np.ndarray:
@@ -73,27 +75,17 @@ class Contrasts:
         values["clear"] = self.is_clear
         return by_class(keys, [*self.shares.analysis.measures], values).fill_nan(None).drop("all")
 
-    def _differences(self, totals: np.ndarray) -> Iterator[np.ndarray]:
-        measures, flat = (
-            np.array([*self.shares.analysis.measures.values()]),
-            totals.reshape(len(totals), -1),
-        )
-        sides = self.sides @ flat
-        for start in range(0, len(self.names), _BLOCK):
-            rows = slice(start, start + _BLOCK)
-            first = self.first[rows] @ flat
-            second = (sides[self.second[rows]] - self.is_inside[rows, None] * first).clip(min=0)
-            own, other = (
-                as_shares(side.reshape(-1, *totals.shape[1:]), measures.shape[1])
-                for side in (first, second)
-            )
-            yield measures @ (own - other)
+    def _differences(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Turn two sides' totals, or draws of them, into the difference in each measure."""
+        measures = np.array([*self.shares.analysis.measures.values()])
+        own, other = (as_shares(side.clip(min=0), measures.shape[1]) for side in (first, second))
+        return np.einsum("mk,rk...->rm...", measures, own - other)
 
 
 def moment(against: str | date, options: ReadOptions) -> pl.Series | None:
     """The time that `against` names, if it reads as a date."""
     written = pl.Series([str(against)])
-    if not written.str.contains(r"\d{4}|\d[./-]\d+[./-]\d").item() or str(against).isdigit():
+    if not could_be_time(str(against)) or not any(map(str.isdigit, str(against))):
         return None
     parsed = TimeParser(options, lambda: iter([written]))(written)
     return None if parsed.has_nulls() else parsed
@@ -121,7 +113,7 @@ def compare(analysis: Analysis, against: str, columns: list[str]) -> Contrasts:
         found = Contrasts(shares, against, names.drop("group"), members, sides, second, is_inside)
         return found.take(rows)
     for column in groups:
-        is_named = pl.Series(label_keys(names[column])) == label_keys([against])[0]
+        is_named = group_keys(names[column]) == group_keys([against])[0]
         if is_named.any():
             same = [*(name for name in columns if name != column), "all"]
             others = names.filter(is_named).select(*same, other="group")
@@ -134,11 +126,12 @@ def compare(analysis: Analysis, against: str, columns: list[str]) -> Contrasts:
 
 def after_against_before(analysis: Analysis, against: str, start: pl.Series) -> Contrasts:
     table = analysis.table
-    table.posts = table.posts.with_columns(after=pl.col("time") >= start.item())
-    if table.posts["after"].n_unique() == 1:
-        first, last = table.posts["time"].min(), table.posts["time"].max()
+    posts = table.posts.with_columns(after=pl.col("time") >= start.item())
+    if posts["after"].n_unique() == 1:
+        first, last = posts["time"].min(), posts["time"].max()
         raise SqdlError(f"The posts run from {first!s} to {last!s}. Give a date between those.")
-    shares = _shares(analysis, [*table.groups, "after"])
+    keys = [*table.groups, "after"]
+    shares = _shares(replace(analysis, table=replace(table, posts=posts, keys=keys)), keys)
     pairs = shares.grouping.names.with_columns(
         other=pl.col("group").shift().over(*table.groups, "all")
     )
@@ -188,14 +181,6 @@ def over_time(shares: Shares) -> Contrasts:
     is_inside = (rows["kind"] == "others").to_numpy()
     kept = rows.drop("first", "second")
     return Contrasts(shares, "other periods", kept, sides[first], sides, second, is_inside)
-
-
-def rough(shares: Shares) -> Shares:
-    """With fewer draws, for a summary that nobody asked for: bounds move by about a point."""
-    shares.posterior.totals  # noqa: B018  (or the copy would work it out again)
-    posterior = copy(shares.posterior)
-    posterior.draw_count = min(posterior.draw_count, _ROUGH_DRAWS)
-    return replace(shares, posterior=posterior)
 
 
 def cell_count(analysis: Analysis, columns: list[str]) -> int:

@@ -1,6 +1,6 @@
 """The few differences worth telling, among all that could be looked for."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from statistics import NormalDist
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sqdl.analysis.contrasts import Contrasts, can_compare, cell_count, compare, over_time, rough
+from sqdl.analysis.contrasts import Contrasts, can_compare, cell_count, compare, over_time
 from sqdl.analysis.reasons import Explainer, Reason
 from sqdl.analysis.shares import NET, Analysis
 from sqdl.analysis.topics import Topics
@@ -94,8 +94,8 @@ def _families(analysis: Analysis) -> tuple[list[Contrasts], bool]:
     families = [over_time(analysis.by(columns)) for columns in possible if "period" in columns]
     if groups in possible:
         rest = compare(analysis, "rest", groups)
-        is_pair = rest.first.shape == (2, 2)  # whose second row only mirrors the first
-        families.append(rest.take(np.array([0])) if is_pair else rest)
+        # Of a pair, the second row only mirrors the first.
+        families.append(rest.take(np.array([0])) if rest.shares.grouping.is_pair else rest)
     return families, any(cell_count(analysis, each) > 1 for each in cuts if each not in possible)
 
 
@@ -138,11 +138,11 @@ class _Chance:
         rows = np.flatnonzero(self.is_testable & (is_rare.any(1) | bool(shares.analysis.labels)))
         if not len(rows):
             return []
-        contrasts = replace(self.contrasts.take(rows), shares=rough(shares))
+        contrasts = self.contrasts.take(rows)
         difference, deviation = (
             contrasts.summary[name][:, self.columns] for name in ("difference", "deviation")
         )
-        totals = contrasts.sums(shares.posterior.totals[: contrasts.first.shape[1]])
+        totals = contrasts.sums(shares.analysis.totals)
         own, both = (
             as_shares(side, self.measures.shape[1]) for side in (totals[0], np.add(*totals))
         )

@@ -1,23 +1,19 @@
-"""Cut the scored posts into cells by some of their columns."""
+"""Cut the scored posts into their finest cells, and gather those into groups."""
 
 from functools import cached_property
 
 import numpy as np
 import polars as pl
-import torch
 from scipy import sparse
 
-from sqdl.analysis.scoring import ScoredPosts
+from sqdl.analysis.scoring import TIME_KEYS, ScoredPosts
 from sqdl.analysis.topics import SEPARATOR
-from sqdl.data.reading.labels import label_key
-from sqdl.evaluation.samples import Samples
-from sqdl.uncertainty.cells import Cells, Growing, Scored
 
 _SLICE = 100_000  # posts at a time, to bound memory
 
 
-class Grouping:
-    """A post lies in one cell. A group is one cell, or for a topic all cells that have it."""
+class Partition:
+    """Every post lies in one cell, which has one value in each of the `columns`."""
 
     def __init__(self, table: ScoredPosts, columns: list[str]):
         self.table, self.columns = table, columns
@@ -29,43 +25,41 @@ class Grouping:
             for part in keys.iter_slices(_SLICE)
         )
         self.cell_of_post = pl.concat(cells).cast(pl.Int32).to_numpy(writable=True)
-        pairs = self.cell_names
+
+    @property
+    def group_columns(self) -> list[str]:
+        return [column for column in self.columns if column not in TIME_KEYS]
+
+
+class Grouping:
+    """A group is all cells that share its values in `columns`. A cell may have several topics."""
+
+    def __init__(self, partition: Partition, columns: list[str]):
+        self.table, self.columns = partition.table, columns
+        self.cell_names, self.cell_of_post = partition.cell_names, partition.cell_of_post
+        pairs, keys = self.cell_names, [*columns, "all"]
         if "topic" in columns:
             pairs = pairs.with_columns(pl.col("topic").str.split(SEPARATOR)).explode("topic")
-        self.names = pairs.select(keys.columns).unique().sort(keys.columns).with_row_index("group")
-        places = pairs.join(self.names, on=keys.columns).select("group", "cell").to_numpy()
+        self.names = pairs.select(keys).unique().sort(keys).with_row_index("group")
+        places = pairs.join(self.names, on=keys).select("group", "cell").to_numpy()
         self.members = sparse.csr_matrix((np.ones(len(places)), places.T.astype(int)))
 
     @cached_property
     def sizes(self) -> np.ndarray:
         return (self.members @ np.bincount(self.cell_of_post)).astype(np.int64)
 
-    def posts_in(self, cells: np.ndarray) -> np.ndarray:
-        return np.flatnonzero(np.isin(self.cell_of_post, cells))
+    @cached_property
+    def coarse_cells(self) -> np.ndarray:
+        """A number for each cell, shared by those that only other columns tell apart."""
+        return level_numbers(self.cell_names, *self.columns)
 
-    def cells(self, others: pl.DataFrame | None = None, scores: Scored | None = None) -> Cells:
-        """`others` are posts from elsewhere, with a `sheet` and any columns of groups.
+    @property
+    def is_pair(self) -> bool:
+        """Whether there are two groups, each of which is the other's rest."""
+        return len(self.names) == 2 and self.members.nnz == len(self.cell_names)
 
-        They follow the file's own posts, in cells of their own.
-        """
-        names, cell, scored = self.cell_names, self.cell_of_post, self.table.scored
-        posts = self.table.posts
-        weights = posts["weight"].to_numpy() if "weight" in posts.columns else None
-        if others is not None and scores is not None:
-            keys = others.select("sheet", *(name for name in self.columns if name in others))
-            keys = keys.with_columns(cell=pl.struct(keys.columns).rank("dense") - 1 + len(names))
-            names = pl.concat([names, keys.unique().sort("cell")], how="diagonal_relaxed")
-            cell, scored = np.append(cell, keys["cell"]), Growing(scored, scores).whole()
-            weights = None if weights is None else np.append(weights, np.ones(len(others)))
 
-        def levels(column: str) -> np.ndarray:
-            """A cell that lacks the column is on a level of its own."""
-            value = pl.col(column).cast(pl.String)
-            first = value.str.split(SEPARATOR).list.first()
-            key = pl.coalesce(label_key(first), SEPARATOR + pl.col("cell").cast(pl.String))
-            return names.select(key.rank("dense").cast(pl.Int64) - 1).to_series().to_numpy()
-
-        times = [column for column in self.columns if column in ("period", "after")]
-        groups = [levels(column) for column in self.columns if column not in times]
-        samples = Samples.from_groups(torch.from_numpy(cell))
-        return Cells(scored, samples, groups, levels(times[0]) if times else None, weights)
+def level_numbers(table: pl.DataFrame, *keys: str | pl.Expr) -> np.ndarray:
+    """Number the rows from 0, by their distinct values in `keys`."""
+    values = pl.struct(pl.int_range(pl.len()).alias("constant") * 0, *keys)
+    return table.select(values.rank("dense").cast(pl.Int64) - 1).to_series().to_numpy()

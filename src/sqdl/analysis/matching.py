@@ -1,102 +1,83 @@
-"""Find a sheet's posts in the input, and turn its labels into what the posterior takes."""
+"""Find a sheet's posts in the input."""
 
 import numpy as np
 import polars as pl
 
 from sqdl.analysis.column import Column
-from sqdl.analysis.grouping import Grouping
-from sqdl.analysis.scoring import ScoredPosts
+from sqdl.analysis.grouping import Partition
 from sqdl.data.reading import plain_text
-from sqdl.data.reading.labels import label_key
+from sqdl.data.reading.labels import spelling_key
 from sqdl.errors import SqdlError
 from sqdl.pipeline.pipeline import Pipeline, text_hashes
-from sqdl.text.posts import Posts
-from sqdl.uncertainty.cells import Cells
-from sqdl.uncertainty.labels import Labels, RandomLabels
 
-_COVERED = 0.8  # of the input, for a sheet to count as a sample of all of it
-_TELLING_ROWS = 3  # in the average group, to tell "only these groups" from "only these posts"
-_LABELLED = pl.col("answer").is_not_null()
+LABELLED = pl.col("answer").is_not_null()
 
 
 class Matched:
-    """`rows` are the sheets' rows, with each text's `hash` and its `post` in the input, if any."""
+    """`rows` are the sheets' rows, with each text's `hash` and its `post` in the input, if any.
 
-    def __init__(self, sheets: pl.DataFrame, table: ScoredPosts, pipeline: Pipeline):
-        self._table, self._classes = table, len(pipeline.classes)
-        self._hashes = pl.DataFrame({"hash": table.scored.texts}).with_row_index("post")
+    A row speaks of its text within the groups that its sheet names, in every period. A post of
+    weight 0 counts as not in the input.
+    """
+
+    def __init__(self, sheets: pl.DataFrame, partition: Partition, pipeline: Pipeline):
+        self.table, self._partition = partition.table, partition
+        # A topic follows from the text, so it never tells copies apart.
+        self.scope = [name for name in partition.group_columns if name != "topic"]
         self.rows = self._with_posts(self._with_hashes(sheets))
         if isinstance(pipeline.features, Column):  # which has no answer for a post from elsewhere
             self.rows = self.rows.with_columns(pl.when(pl.col("post") >= 0).then("sheet"))
-        self.labelled = self.rows.filter(_LABELLED)
-        if len(self.labelled) and not any(self.labelled[c].count() for c in ("post", "sheet")):
+        self.labelled = self.rows.filter(LABELLED)
+        is_used = pl.col("post").is_not_null() | pl.col("sheet").is_not_null()
+        if len(self.labelled) and self.labelled.filter(is_used).is_empty():
             raise SqdlError(
                 f"{self.labelled['file'][0]} does not match this input: none of its labelled texts "
-                "is among the posts. If they are a random sample of like posts, "
+                "is among the posts of its group. If they are a random sample of like posts, "
                 "add --labels-are-random."
             )
-        # Posts picked by hand say nothing of others, so those from elsewhere are of no use.
-        self._others = self.labelled.filter(pl.col("post").is_null(), pl.col("sheet").is_not_null())
-        self._others = self._others.unique("hash", keep="first", maintain_order=True)
-        self._other_scores = pipeline.score(Posts(self._others)) if len(self._others) else None
 
-    def for_posterior(self, grouping: Grouping) -> tuple[Cells, Labels | None]:
-        cells = grouping.cells(self._others, self._other_scores)
-        own = len(self._table.posts)
-        others = self._others.with_columns(post=pl.int_range(pl.len()) + own)
-        given = pl.concat([self.labelled.drop_nulls("post"), others], how="vertical_relaxed")
-        if given.is_empty():
-            return cells, None
-        columns = self._classes + int((given["answer"] == self._classes).any())
-        answers, unit = np.eye(columns)[given["answer"]], cells.units.of_post[given["post"]]
-        # A label fixes all copies of its text, unless those of another cell have their own.
-        texts, by_text = _means(answers, given["hash"].to_numpy())
-        units, by_unit = _means(answers, unit)
-        of_unit = _positions(cells.scored.texts[cells.units.samples.posts.numpy()], texts)
-        of_unit[units] = len(texts) + np.arange(len(units))
-        answers = np.concatenate([by_text, by_unit])
+    def reach(self, rows: pl.DataFrame, posts: np.ndarray) -> pl.DataFrame:
+        """Pair some of the sheets' `rows` with those of `posts` that they speak of.
 
-        random = given.with_columns(unit=unit).drop_nulls("sheet")
-        random = random.unique("unit", keep="first", maintain_order=True)
-        if random.is_empty():
-            return cells, Labels(answers, of_unit)
-        random = random.join(self._faults(grouping), on="sheet", maintain_order="left")
-        drifted = pl.col("partial") | (pl.col("post") >= own)
-        known = random.select("unit", "stands_for", "sheet", "gaps", drifted)
-        return cells, Labels(answers, of_unit, RandomLabels(*(each.to_numpy() for each in known)))
+        The result has the rows' `answer`, a `place` in `posts`, and `closeness`: the number of
+        groups that the row names.
+        """
+        hashes, rows = self.table.scored.texts[posts], rows.drop_nulls("post")
+        places = np.flatnonzero(np.isin(hashes, rows["hash"].to_numpy()))
+        copies = self._groups_of(posts[places]).with_columns(place=places, hash=hashes[places])
+        # The groups are taken from the row's own post, as the sheet may spell them otherwise.
+        own = self._groups_of(rows["post"].to_numpy()).hstack(rows.select("hash", "answer"))
+        pairs = [
+            pl.DataFrame(schema={"place": pl.Int64, "answer": pl.Int64, "closeness": pl.Int32})
+        ]
+        for named, which in self._by_named_groups(rows):
+            joined = own.filter(which).join(copies, on=["hash", *named])
+            pairs.append(joined.select("place", "answer", closeness=len(named)))
+        return pl.concat(pairs)
 
-    def _faults(self, grouping: Grouping) -> pl.DataFrame:
-        """For each random sheet, how far it falls short of a random sample of this input."""
-        rows = self.rows.drop_nulls("sheet")
-        keys = (self._table.posts[column].gather(rows["post"]) for column in grouping.columns)
-        rows, labels = (
-            rows.with_columns(each.alias(f"key:{each.name}") for each in keys),
-            _LABELLED.sum(),
-        )
-        # Stopping early leaves a random sample. Passing over posts may not.
-        reached = pl.coalesce(pl.col("place").filter(_LABELLED).max(), pl.len())
-        passed = [(reached.cast(pl.Int64) - labels).clip(0)]
-        for key in (pl.col(f"key:{column}") for column in grouping.columns):
-            # Neither does leaving out whole groups or periods harm those that were done.
-            begun = key.is_in(key.filter(_LABELLED).implode()) | key.is_null()
-            whole = (pl.len() >= reached) & (pl.len() >= _TELLING_ROWS * key.n_unique())
-            passed.append(pl.when(whole).then((begun & ~_LABELLED).sum()))
-        covered = pl.col("population").max() * pl.col("post").is_not_null().mean()
-        return rows.group_by("sheet").agg(
-            gaps=pl.min_horizontal(passed) / labels,
-            partial=(covered < _COVERED * len(self._table.posts)).fill_null(False),
-        )
+    def _groups_of(self, posts: np.ndarray) -> pl.DataFrame:
+        cells = self._partition.cell_of_post[posts]
+        return self._partition.cell_names.select("all", *self.scope)[cells]
+
+    def _by_named_groups(self, rows: pl.DataFrame) -> list[tuple[list[str], pl.Series]]:
+        """List each set of groups' columns that some of the rows have, and which rows those are."""
+        has = rows.select(pl.col(*self.scope, "hash").is_not_null())
+        found = []
+        for pattern in has.unique(maintain_order=True).iter_rows(named=True):
+            which = has.select(pl.all_horizontal(pl.col(k) == v for k, v in pattern.items()))
+            found.append(([name for name in self.scope if pattern[name]], which.to_series()))
+        return found
 
     def _with_hashes(self, sheets: pl.DataFrame) -> pl.DataFrame:
         """Of the text as it stands, else as the reader would clean it, else of its damaged row."""
-        posts, hashes = self._table.posts, self._table.scored.texts
+        posts, hashes = self.table.posts, self.table.scored.texts
         cleaned = plain_text(sheets["text"]).fill_null("")
         found, other = text_hashes(sheets["text"]), text_hashes(cleaned)
         found = np.where(np.isin(found, hashes), found, other)
         unmatched = ~np.isin(found, hashes) & sheets["text"].str.contains("[?\ufffd]").to_numpy()
         at_row = _positions(sheets["row"].fill_null(-1).to_numpy(), posts["row"].to_numpy())
         suspects = np.flatnonzero(unmatched)
-        in_row = self._table.texts[at_row[suspects].clip(min=0)]
+        in_row = self.table.texts[at_row[suspects].clip(min=0)]
         for at, original in zip(suspects.tolist(), in_row, strict=True):
             text, post = sheets["text"][at], int(at_row[at])
             if post >= 0 and _is_damaged_copy(text, original):
@@ -109,17 +90,29 @@ class Matched:
         return sheets.with_columns(text=cleaned, hash=found)
 
     def _with_posts(self, sheets: pl.DataFrame) -> pl.DataFrame:
-        """Of a text's copies, the one in the sheet's row, else in its groups, else the first."""
-        groups = [name for name in self._table.groups if name in sheets.columns]
-        copies = self._hashes.join(sheets, on="hash", how="semi", maintain_order="left")
-        copies = copies.hstack(self._table.posts.select("row", *groups)[copies["post"]])
-        sheets, alike = sheets.with_columns(post=None), [label_key(pl.col(name)) for name in groups]
-        for on in ([pl.col("row")], alike, []):
+        """Of a text's copies, find the one in the sheet's groups, and if possible in its row."""
+        table = self.table
+        is_copy = np.isin(table.scored.texts, sheets["hash"].to_numpy()) & table.is_counted
+        posts = np.flatnonzero(is_copy)
+        copies = self._groups_of(posts).with_columns(
+            table.posts["row"][posts], found=posts, hash=table.scored.texts[posts]
+        )
+        sheets = sheets.with_columns(post=pl.lit(None, pl.Int64))
+
+        def matched(applies: pl.Expr | pl.Series, *on: pl.Expr) -> pl.DataFrame:
             key = pl.struct("hash", *on).alias("key")
-            first = copies.select(key, found="post").unique("key", keep="first")
-            sheets = sheets.with_columns(key).join(first, "key", "left", maintain_order="left")
-            sheets = sheets.with_columns(post=pl.coalesce("post", "found")).drop("key", "found")
-        return sheets.cast({"post": pl.Int64})
+            first = copies.select(key, "found").unique("key", keep="first")
+            joined = sheets.with_columns(key).join(first, "key", "left", maintain_order="left")
+            post = pl.coalesce("post", pl.when(applies).then("found"))
+            return joined.with_columns(post=post).drop("key", "found")
+
+        for named, which in self._by_named_groups(sheets):
+            groups = [spelling_key(pl.col(name)) for name in named]
+            sheets = matched(which, pl.col("row"), *groups)
+            sheets = matched(which, *groups)
+        # In the very file that was audited, a row counts even if its group's name was changed.
+        is_same_file = (pl.col("population") == int(table.is_counted.sum())).fill_null(True)
+        return matched(is_same_file, pl.col("row"))
 
 
 def _is_damaged_copy(copy: str, text: str) -> bool:
@@ -132,13 +125,6 @@ def _is_damaged_copy(copy: str, text: str) -> bool:
 
 def _squeezed(text: str) -> list[list[str]]:
     return [[part for part in word.split("?") if part] for word in text.split()]
-
-
-def _means(answers: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    distinct, of_row = np.unique(keys, return_inverse=True)
-    totals = np.zeros((len(distinct), answers.shape[1]))
-    np.add.at(totals, of_row, answers)
-    return distinct, totals / totals.sum(1, keepdims=True)
 
 
 def _positions(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:

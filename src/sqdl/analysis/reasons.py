@@ -74,7 +74,7 @@ class Explainer:
         self._counts = np.bincount(cell, minlength=sides.shape[1])
         self._starts = offsets_of(self._counts)
         self._measures = [*shares.analysis.measures.values()]
-        self._probabilities = post_probabilities(shares, posts)
+        self._probabilities = shares.analysis.probabilities(posts)
         self._mass = np.column_stack([self._probabilities * self._weights[:, None], posts >= 0])
         drawn = table.posts[posts]
         names = [
@@ -84,7 +84,7 @@ class Explainer:
             if column != "topic"
         ]
         self._texts = table.texts[posts].str.head(_LONGEST_TEXT)
-        self._phrases = Phrases(self._texts, cell, names, topics)
+        self._phrases = Phrases(self._texts, shares.grouping.coarse_cells[cell], names, topics)
         self._is_cluttered = is_cluttered(self._texts)
         self._whole = lru_cache(maxsize=8)(lambda cells: self._side(np.frombuffer(cells, np.int32)))
 
@@ -219,17 +219,6 @@ def reasons_column(contrasts: Contrasts, topics: Topics | None) -> pl.Series:
             "large first. For the others, keep some groups with --where."
         )
     return pl.Series("reasons", texts.ravel().tolist(), pl.String)
-
-
-def post_probabilities(shares: Shares, posts: np.ndarray) -> np.ndarray:
-    """Corrected, and settled where there is a label. An irrelevant post is in no class."""
-    posterior, matched = shares.posterior, shares.analysis.labels
-    units = posterior.prior.units.of_post[posts]
-    found = posterior.probabilities[units]
-    if matched and (labels := matched.for_posterior(shares.grouping)[1]) is not None:
-        answer = labels.of_unit[units]
-        found[answer >= 0] = labels.answers[answer[answer >= 0]]
-    return found[:, : posterior.classes]
 
 
 def _sample(

@@ -1,7 +1,9 @@
 """Score every post once, into the table that shares, audits, contrasts and reports all use."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from sqdl.analysis.cuts import chunks_noting_cuts
@@ -15,6 +17,7 @@ from sqdl.text.posts import Posts
 from sqdl.uncertainty.cells import Growing, Scored
 
 MAX_GROUPS = 200_000
+TIME_KEYS = ("period", "after")
 
 
 @dataclass
@@ -28,7 +31,16 @@ class ScoredPosts:
 
     @property
     def groups(self) -> list[str]:
-        return [key for key in self.keys if key != "period"]
+        return [key for key in self.keys if key not in TIME_KEYS]
+
+    @cached_property
+    def weights(self) -> np.ndarray | None:
+        return self.posts["weight"].to_numpy() if "weight" in self.posts.columns else None
+
+    @cached_property
+    def is_counted(self) -> np.ndarray:
+        """Whether each post has any weight."""
+        return np.ones(len(self.posts), dtype=bool) if self.weights is None else self.weights > 0
 
 
 def score_posts(
@@ -49,7 +61,13 @@ def score_posts(
         chunks.append(chunk.drop("text", "retweets", strict=False))
         texts.extend(chunk["text"])
         scores.extend(scored)
-    return ScoredPosts(pl.concat(chunks), texts, scores.whole(), keys)
+    table = ScoredPosts(pl.concat(chunks), texts, scores.whole(), keys)
+    if not table.is_counted.any():
+        raise SqdlError(
+            f"No post counts, as every weight in '{source.options.weight}' is 0 or empty. "
+            "Name another column, or leave out the weight."
+        )
+    return table
 
 
 def _score(pipeline: Pipeline, posts: pl.DataFrame) -> Scored:

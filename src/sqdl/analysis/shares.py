@@ -1,4 +1,4 @@
-"""Shares with intervals for any grouping of the scored posts."""
+"""Shares with intervals for any grouping of the scored posts, all from one posterior."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -6,9 +6,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from sqdl.analysis.grouping import Grouping
+from sqdl.analysis.evidence import labelled_cells, own_cells
+from sqdl.analysis.grouping import Grouping, Partition
 from sqdl.analysis.matching import Matched
-from sqdl.analysis.scoring import ScoredPosts
+from sqdl.analysis.sampled import Draw, describe_draws
+from sqdl.analysis.scoring import MAX_GROUPS, ScoredPosts
+from sqdl.data.reading import ReadOptions
 from sqdl.evaluation.results import by_class
 from sqdl.pipeline.pipeline import Pipeline
 from sqdl.uncertainty.posterior import Estimate, Posterior
@@ -22,17 +25,54 @@ class Analysis:
 
     pipeline: Pipeline
     table: ScoredPosts
-    labels: Matched | None
+    options: ReadOptions
+    sheets: pl.DataFrame | None
     level: float
     notes: list[str]
-    _groupings: dict[tuple[str, ...], "Shares"] = field(default_factory=dict)
+    _groupings: dict[tuple[str, ...], "Shares"] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def partition(self) -> Partition:
+        """The command's own groups and periods, cut further by those of any audit."""
+        posts, keys = self.table.posts, self.table.keys
+        audited = [each.name for each in posts.select("^audited:.*$") if not each.has_nulls()]
+        if audited and posts.select(*keys, *audited).n_unique() <= MAX_GROUPS:
+            return Partition(self.table, [*keys, *audited])
+        return Partition(self.table, keys)
+
+    @cached_property
+    def labels(self) -> Matched | None:
+        return None if self.sheets is None else Matched(self.sheets, self.partition, self.pipeline)
+
+    @cached_property
+    def draws(self) -> list[Draw]:
+        return describe_draws(self.labels.rows, self.table, self.options) if self.labels else []
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        if self.labels is None:
+            return self.pipeline.quantify(own_cells(self.partition))
+        given = labelled_cells(self.partition, self.pipeline, self.labels, self.draws)
+        return self.pipeline.quantify(*given)
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        """The centre of the posterior, for each of the input's own cells."""
+        return self.posterior.totals[: len(self.partition.cell_names)]
 
     def by(self, columns: list[str]) -> "Shares":
         if tuple(columns) not in self._groupings:
-            grouping = Grouping(self.table, columns)
-            given = self.labels.for_posterior(grouping) if self.labels else (grouping.cells(), None)
-            self._groupings[tuple(columns)] = Shares(self, grouping, self.pipeline.quantify(*given))
+            self._groupings[tuple(columns)] = Shares(self, Grouping(self.partition, columns))
         return self._groupings[tuple(columns)]
+
+    def probabilities(self, posts: np.ndarray) -> np.ndarray:
+        """Return some posts' corrected probabilities, or their labels.
+
+        An irrelevant post is in no class, and neither is one of weight 0.
+        """
+        posterior = self.posterior
+        units = posterior.cells.units_of(posts)
+        return posterior.probabilities[units, : posterior.classes] * (units >= 0)[:, None]
 
     @property
     def measures(self) -> dict[str, np.ndarray]:
@@ -46,22 +86,25 @@ class Analysis:
 class Shares:
     analysis: Analysis
     grouping: Grouping
-    posterior: Posterior
 
     @cached_property
     def estimate(self) -> Estimate:
         """For each group and each of the analysis's measures."""
         measures = np.array([*self.analysis.measures.values()])
-        members = self.grouping.members if "topic" in self.grouping.columns else None
-        estimate = self.posterior.estimate(self.analysis.level, measures, members)
-        return Estimate(*(values[: len(self.grouping.names)] for values in estimate))
+        return self.analysis.posterior.estimate(
+            self.analysis.level, measures, self.grouping.members
+        )
+
+    @cached_property
+    def flagged(self) -> np.ndarray:
+        return self.analysis.posterior.flagged(self.grouping.members)
 
     @property
     def irrelevant(self) -> np.ndarray | None:
         """The estimated number in each group, if a label says that there are any."""
-        if self.posterior.columns == self.posterior.classes:
+        if self.analysis.posterior.columns == self.analysis.posterior.classes:
             return None
-        totals = self._of_groups(self.posterior.totals)
+        totals = self.grouping.members @ self.analysis.totals
         return self.grouping.sizes * totals[:, -1] / totals.sum(1).clip(min=1e-300)
 
     def table(self, net: bool = False) -> pl.DataFrame:
@@ -69,10 +112,7 @@ class Shares:
         names = [*self.analysis.measures] if net else self.analysis.pipeline.classes
         shares, low, high = (values[:, : len(names)] for values in self.estimate)
         values = {"n": self.grouping.sizes[:, None], "share": shares, "low": low, "high": high}
-        values["flagged"] = self._of_groups(self.posterior.flagged[:, None]) > 0
+        values["flagged"] = self.flagged[:, None]
         if self.irrelevant is not None:
             values["irrelevant"] = self.irrelevant.round().astype(int)[:, None]
         return by_class(self.grouping.names, names, values).drop("group", "all").fill_nan(None)
-
-    def _of_groups(self, of_cells: np.ndarray) -> np.ndarray:
-        return self.grouping.members @ of_cells[: self.grouping.members.shape[1]]

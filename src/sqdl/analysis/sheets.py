@@ -6,22 +6,15 @@ from typing import Any
 
 import polars as pl
 
-from sqdl.data.reading import MAX_POST_CHARS
+from sqdl.analysis.marks import read_marks
+from sqdl.data.reading import MAX_POST_CHARS, ReadOptions
 from sqdl.data.reading.annotations import read_labels
 from sqdl.data.reading.columns import matching_columns
 from sqdl.data.reading.labels import label_keys
 from sqdl.errors import SqdlError, suggest
 
 IRRELEVANT = "irrelevant"
-_MARK = r"(?i)random (\d+) of \d+, 1 in ([\d.]+) of (\d+) posts, (\w+)"
-
-
-def mark(stands_for: pl.Series, posts: int, tag: int) -> pl.Series:
-    """As words, which no spreadsheet turns into a date or gives a decimal comma."""
-    return pl.Series(
-        f"random {place} of {len(stands_for)}, 1 in {rate:.2f} of {posts} posts, s{tag:x}"
-        for place, rate in enumerate(stands_for.clip(0.01), 1)
-    )
+_TABLE = "The label table"
 
 
 def sheet_list(labels: Any) -> list[Any]:
@@ -38,27 +31,29 @@ def sheet_files(labels: Any) -> list[Path]:
 
 
 def read_sheets(
-    sheets: list[Any], classes: list[str], columns: list[str], are_random: bool, text: str | None
+    sheets: list[Any], classes: list[str], options: ReadOptions, are_random: bool
 ) -> pl.DataFrame:
-    """All their rows: `file`, `row`, `text`, `answer` (a class number), and those of `columns`.
+    """Return all their rows: `file`, `row`, `text`, `answer` (a class number) and their groups.
 
-    Rows of a random sample also have `sheet`, `place`, `stands_for` and `population`.
+    A group's column is null where the sheet lacks it. Rows of a random sample also have a `sheet`
+    number, their `chance` and what their marks say.
     """
+    names = [str(each) if isinstance(each, str | os.PathLike) else _TABLE for each in sheets]
+    tables = [
+        read_labels(sheet, name, [*classes, IRRELEVANT], options.text)
+        for sheet, name in zip(sheets, names, strict=True)
+    ]
     rows = pl.concat(
-        [
-            _read(sheet, classes, columns, text).with_columns(number=at)
-            for at, sheet in enumerate(sheets)
-        ],
-        how="diagonal",
+        _rows(table, name, classes).with_columns(number=at)
+        for at, (table, name) in enumerate(zip(tables, names, strict=True))
     )
-    marks = pl.col("draw").str.extract_groups(_MARK).struct
+    audited = rows["drawn_by"].explode().drop_nulls().unique()
+    keys = [*(f"by:{name}" for name in options.by), *(f"audited:{name}" for name in audited)]
+    for key in keys:
+        rows = rows.with_columns(pl.concat(_group(table, key) for table in tables))
     unmarked = pl.col("number").cast(pl.String) if are_random else None
-    return rows.with_columns(
-        place=marks[0].cast(pl.Int64),
-        stands_for=marks[1].cast(pl.Float64).fill_null(1),
-        population=marks[2].cast(pl.Int64),
-        sheet=pl.coalesce(marks[3].str.to_lowercase(), unmarked).rank("dense").cast(pl.Int64) - 1,
-    ).drop("draw", "number")
+    sheet = pl.coalesce("tag", unmarked).rank("dense").cast(pl.Int64) - 1
+    return rows.with_columns(sheet=sheet).drop("tag", "number").drop_nulls("text")
 
 
 def class_numbers(labels: pl.Series, classes: list[str], owner: str, cure: str = "") -> pl.Series:
@@ -81,29 +76,39 @@ def unguarded(cells: pl.Series) -> pl.Series:
     return cells.str.replace(r"^'(\s*[=+\-@])", "$1")
 
 
-def _read(sheet: Any, classes: list[str], columns: list[str], text: str | None) -> pl.DataFrame:
-    name = str(sheet) if isinstance(sheet, str | os.PathLike) else "The label table"
-    table = read_labels(sheet, name, [*classes, IRRELEVANT], text)
+def _column(table: pl.DataFrame, *names: str) -> pl.Series | None:
+    found = (column for name in names for column in matching_columns(table.columns, name))
+    return next(map(table.get_column, found), None)
 
-    def column(*names: str | None) -> pl.Series:
-        found = next((c for n in names if n for c in matching_columns(table.columns, n)), None)
-        return table[found] if found else pl.repeat(None, len(table), dtype=pl.String, eager=True)
 
-    row = column("row").str.replace(r"[.,]0{1,2}$", "").str.replace_all(r"[,.\s']", "")
-    named = (key.partition(":") for key in columns if ":" in key)
-    rows = pl.DataFrame(
-        {
-            "row": row.cast(pl.Int64, strict=False),
-            "text": unguarded(table["text"]).str.head(MAX_POST_CHARS),
-            "answer": class_numbers(table["label"], [*classes, IRRELEVANT], name),
-            "draw": column("draw"),
-            **{"".join(key): unguarded(column(f"input_{key[2]}", key[2])) for key in named},
-        }
-    ).with_columns(file=pl.lit(name))
+def _cells(table: pl.DataFrame, name: str) -> pl.Series:
+    """Return a column, or nulls if the sheet lacks it."""
+    found = _column(table, name)
+    return pl.Series(dtype=pl.String).clear(len(table)) if found is None else found
+
+
+def _group(table: pl.DataFrame, key: str) -> pl.Series:
+    name = key.partition(":")[2]
+    found = _column(table, f"input_{name}", name)
+    return (_cells(table, name) if found is None else unguarded(found).fill_null("")).alias(key)
+
+
+def _rows(table: pl.DataFrame, name: str, classes: list[str]) -> pl.DataFrame:
+    row = _cells(table, "row").str.replace(r"[.,]0{1,2}$", "").str.replace_all(r"[,.\s']", "")
+    chance = _cells(table, "chance").str.replace(",", ".").cast(pl.Float64, strict=False)
+    rows = read_marks(_cells(table, "draw")).with_columns(
+        row=row.cast(pl.Int64, strict=False),
+        text=unguarded(table["text"]).str.head(MAX_POST_CHARS),
+        answer=class_numbers(table["label"], [*classes, IRRELEVANT], name),
+        chance=pl.when(chance.is_between(1e-30, 1)).then(chance),
+        has_period=_column(table, "period") is not None,
+        has_topic=_column(table, "topic") is not None,
+        file=pl.lit(name),
+    )
     if rows.filter(pl.col("text").is_null())["answer"].count():
         raise SqdlError(f"{name} has a label beside an empty text. Put the text back.")
     given = rows.filter(~table["has_coders"]).drop_nulls(["row", "answer"])
     given = given.unique(["row", "text", "answer"])
     if (twice := given.filter(pl.struct("row", "text").is_duplicated())).height:
         raise SqdlError(f"{name} gives row {twice['row'][0]} two labels. Keep one.")
-    return rows.drop_nulls("text")
+    return rows

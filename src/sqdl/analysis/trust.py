@@ -3,14 +3,16 @@
 import numpy as np
 import polars as pl
 
-from sqdl.analysis.shares import Shares
+from sqdl.analysis.sampled import could_be_drawn
+from sqdl.analysis.shares import Analysis, Shares
+from sqdl.uncertainty.forecast import narrowing
 
 _MORE_LABELS = (100, 300)
 _LEANING = 0.05
 
 
-def label_notes(shares: Shares) -> list[str]:
-    matched = shares.analysis.labels
+def label_notes(analysis: Analysis) -> list[str]:
+    matched = analysis.labels
     if matched is None:
         return []
     given, random, found = matched.labelled, pl.col("sheet").is_not_null(), pl.col("post") >= 0
@@ -26,26 +28,26 @@ def label_notes(shares: Shares) -> list[str]:
     }
     used = len(given.filter(random | found))
     notes = [", ".join([f"{used:,} labels used", *(f"{n:,} {k}" for k, n in kinds.items() if n)])]
-    notes += _agreement(shares)
-    if shares.irrelevant is not None:
-        totals = shares.posterior.totals[: shares.grouping.members.shape[1]].sum(0)
-        count = totals[-1] / totals.sum() * len(shares.analysis.table.posts)
-        notes.append(f"About {count:,.0f} posts are irrelevant; shares are among the others.")
+    notes += [*_out_of_reach(analysis), *_agreement(analysis)]
+    if (irrelevant := analysis.by([]).irrelevant) is not None:
+        notes.append(
+            f"About {irrelevant[0]:,.0f} posts are irrelevant; shares are among the others."
+        )
     return notes
 
 
 def forecast(shares: Shares) -> str:
     """How wide the intervals are, and would be after a further audit."""
-    classes, cells = shares.posterior.classes, shares.grouping.members.shape[1]
-    widths = (shares.estimate.high - shares.estimate.low)[:, :classes]
+    analysis = shares.analysis
+    widths = (shares.estimate.high - shares.estimate.low)[:, : len(analysis.pipeline.classes)]
     width = float(np.nan_to_num(widths).mean())
-    if not width:
+    if width < 1e-9:
         return "Every post is labelled, so the shares are exact."
-    narrowing = shares.posterior.narrowing(_MORE_LABELS, cells, shares.analysis.level)
-    more = " more" * bool(shares.analysis.labels)
+    factors = narrowing(analysis.posterior, shares.grouping.members, _MORE_LABELS, analysis.level)
+    more = " more" if analysis.labels else ""
     after = [
         f"{100 * width * factor:.0f} with {count}{more}"
-        for count, factor in zip(_MORE_LABELS, narrowing, strict=True)
+        for count, factor in zip(_MORE_LABELS, factors, strict=True)
     ]
     return (
         f"Intervals are {100 * width:.0f} points wide on average. They would be about "
@@ -53,25 +55,51 @@ def forecast(shares: Shares) -> str:
     )
 
 
-def _agreement(shares: Shares) -> list[str]:
-    posterior, classes = shares.posterior, shares.analysis.pipeline.classes
-    observed = posterior.corrections.observed
-    if observed is None or not (answers := observed.answers[:, : len(classes)]).any():
+def _out_of_reach(analysis: Analysis) -> list[str]:
+    """Tell of posts that no audit could have drawn."""
+    table, draws = analysis.table, analysis.draws
+    if not draws:
         return []
-    posts = posterior.prior.units.samples.posts.numpy()[observed.units]
-    predicted = posterior.prior.cells.scored.evidence.probabilities[posts].argmax(1).numpy()
+    notes = []
+    reached = np.logical_or.reduce([could_be_drawn(draw, table) for draw in draws])
+    if count := int((table.is_counted & ~reached).sum()):
+        conditions = dict.fromkeys(condition for draw in draws for condition in draw.filters)
+        notes.append(
+            f"The audit drew only posts with {' and '.join(conditions)}, so its labels say little "
+            f"about the other {count:,}. To check those, audit again without that restriction."
+        )
+    if any(draw.has_unknown_filter or draw.has_unknown_weight for draw in draws):
+        notes.append(
+            "The audit was filtered or weighted by a column that this input lacks. "
+            "With that column, its labels could say more."
+        )
+    return notes
+
+
+def _agreement(analysis: Analysis) -> list[str]:
+    posterior, classes = analysis.posterior, analysis.pipeline.classes
+    if posterior.labels is None or (random := posterior.labels.random) is None:
+        return []
+    notes = []
+    if count := int(random.was_trained_on.sum()):
+        notes.append(
+            f"The model trained on {count:,} of the labelled posts. Those count as a sample of "
+            "the shares, but not as a test of the model."
+        )
+    tests = random.take(~random.was_trained_on)
+    answers = posterior.probabilities[tests.units, : len(classes)] * tests.weights[:, None]
+    if not answers.any():
+        return notes
+    predicted = posterior.rater_verdicts(tests.units)
     agreed = answers[np.arange(len(answers)), predicted].sum() / answers.sum()
-    own = shares.grouping.members.shape[1]
-    after = posterior.totals[:own, : len(classes)]
-    before = after.sum(1) @ posterior.prior.shares[:own] / after.sum()
-    after = after.sum(0) / after.sum()
-    line, most = (
-        f"The model agreed with {agreed:.0%} of the random labels.",
-        (before - after).argmax(),
-    )
-    if before[most] - after[most] < _LEANING:
-        return [f"{line} It leaned no way by much."]
+    line = f"The model agreed with {agreed:.0%} of the random labels."
+    before, after = posterior.prior.overall_shares(), analysis.totals[:, : len(classes)].sum(0)
+    after = after / after.sum()
+    most = (before - after).argmax()
+    if not before[most] - after[most] >= _LEANING:
+        return [*notes, f"{line} It leaned no way by much."]
     return [
+        *notes,
         f"{line} It leaned towards {classes[most]}: {before[most]:.0%} of all posts, "
-        f"which the labels correct to {after[most]:.0%}."
+        f"which the labels correct to {after[most]:.0%}.",
     ]

@@ -3,14 +3,16 @@
 import numpy as np
 import torch
 
-from sqdl.analysis.grouping import Grouping
+from sqdl.analysis.evidence import own_cells
+from sqdl.analysis.grouping import Partition
 from sqdl.analysis.predict import class_probabilities
 from sqdl.analysis.scoring import ScoredPosts
 from sqdl.analysis.workers import map_chunks
 from sqdl.pipeline.pipeline import Pipeline
 from sqdl.quantifiers.base import Classified, Evidence, Quantifier, normalised
 from sqdl.quantifiers.recalibration import centred_logs
-from sqdl.uncertainty import sampling
+from sqdl.uncertainty import planning
+from sqdl.uncertainty.strata import by_score
 
 MAX_ENCODED = 7_000  # in all, however many groups there are
 _IMPUTATIONS = 16
@@ -22,9 +24,9 @@ _COUNTING_RESPONSE = 3.0  # an offset's variance moves a count so much more than
 
 def rescore(table: ScoredPosts, pipeline: Pipeline, scheduler: str | None) -> str | None:
     """Replace the pilot's scores in `table` with those of `pipeline`. Says so if it sampled."""
-    grouping = Grouping(table, table.keys)
+    partition = Partition(table, table.keys)
     pilot = table.scored.evidence.probabilities
-    drawn, source = _draw(grouping)
+    drawn, source = _draw(partition)
     chunks = table.texts[drawn].to_frame().iter_slices(MAX_ENCODED)
     found = torch.cat(
         [part for _, part in map_chunks(class_probabilities, pipeline, chunks, scheduler)]
@@ -33,8 +35,8 @@ def rescore(table: ScoredPosts, pipeline: Pipeline, scheduler: str | None) -> st
     known = source >= 0
     parts, doubts = [exact.probabilities[source], exact.described[source]], np.zeros(len(source))
     if not known.all():
-        cells, cell = grouping.cells(), grouping.cell_of_post
-        factors = [level[cell] for level in [*cells.groups, cells.periods] if level is not None]
+        cells, cell = own_cells(partition), partition.cell_of_post
+        factors = [level[cell] for level in [*cells.columns, cells.periods] if level is not None]
         factors += [cell] * (len(factors) > 1)
         lengths = np.log1p(table.scored.lengths)
         inputs = np.column_stack([centred_logs(pilot).float(), pilot, lengths])
@@ -43,7 +45,7 @@ def rescore(table: ScoredPosts, pipeline: Pipeline, scheduler: str | None) -> st
         parts = [own.where(is_known, guess) for own, guess in zip(parts, guessed, strict=True)]
     table.scored = table.scored._replace(
         evidence=Evidence(parts[0], table.scored.evidence.sketch, parts[1]),
-        doubts=(np.sqrt(_COUNTING_RESPONSE * doubts) * ~known).astype("f2"),
+        imputation_sd=(np.sqrt(_COUNTING_RESPONSE * doubts) * ~known).astype("f2"),
     )
     if known.all():
         return None
@@ -73,7 +75,7 @@ def impute(
         offsets, variances = _offsets(logs - expected[drawn], level, drawn, _LEAST_SPREAD)
         expected += offsets
         doubts += variances
-    place = sampling.by_score(pilot)
+    place = by_score(pilot)
     order = np.argsort(place[drawn])
     residuals = (logs - expected[drawn])[order].astype(np.float32)
     first = np.searchsorted(place[drawn][order], place) - _NEIGHBOURS // 2
@@ -94,21 +96,21 @@ def impute(
     return [normalised(parts[0].clamp(min=1e-4)), parts[1]], doubts
 
 
-def _draw(grouping: Grouping) -> tuple[np.ndarray, np.ndarray]:
+def _draw(partition: Partition) -> tuple[np.ndarray, np.ndarray]:
     """About as many from each cell. Also, for each post, which of them is it or its copy, or -1."""
-    scored, cell = grouping.table.scored, grouping.cell_of_post
+    scored, cell = partition.table.scored, partition.cell_of_post
     if len(cell) <= MAX_ENCODED:
         return np.arange(len(cell)), np.arange(len(cell))
-    posts = grouping.table.posts
+    posts = partition.table.posts
     weights = posts["weight"].to_numpy() + 1e-9 if "weight" in posts.columns else np.ones(len(cell))
     _, first, text = np.unique(scored.texts, return_index=True, return_inverse=True)
-    order = np.argsort(sampling.by_score(scored.evidence.probabilities.numpy(), cell)[first])
+    order = np.argsort(by_score(scored.evidence.probabilities.numpy(), cell)[first])
     sizes, everywhere = (
         np.bincount(text, weights / np.bincount(cell, weights)[cell])[order],
         0 * order,
     )
-    chances = sampling.chances(sizes, everywhere, MAX_ENCODED)
-    drawn = order[sampling.systematic(chances, everywhere, np.random.default_rng(0))]
+    chances = planning.chances(sizes, everywhere, MAX_ENCODED)
+    drawn = order[planning.systematic(chances, everywhere, np.random.default_rng(0))]
     source = np.full(len(first), -1)
     source[drawn] = np.arange(len(drawn))
     return first[drawn], source[text]

@@ -3,7 +3,6 @@
 import numpy as np
 
 from sqdl.analysis.phrases import Phrases, is_cluttered, readable
-from sqdl.analysis.reasons import post_probabilities
 from sqdl.analysis.shares import Shares
 
 _READ, _SHOWN, _LENGTH = 5_000, 3, 280
@@ -12,10 +11,12 @@ _READ, _SHOWN, _LENGTH = 5_000, 3, 280
 def typical_posts(shares: Shares) -> list[list[tuple[int, str]]]:
     """For each class, some rows of the table with their texts, each on other subjects."""
     table = shares.analysis.table
-    count = len(table.posts)
-    posts = np.sort(np.random.default_rng(0).choice(count, min(count, _READ), replace=False))
+    counted = np.flatnonzero(table.is_counted)
+    posts = np.sort(
+        np.random.default_rng(0).choice(counted, min(len(counted), _READ), replace=False)
+    )
     posts = posts[np.sort(np.unique(table.scored.texts[posts], return_index=True)[1])]
-    texts, probabilities = table.texts[posts], post_probabilities(shares, posts)
+    texts, probabilities = table.texts[posts], shares.analysis.probabilities(posts)
     matrix = Phrases(texts, np.zeros(len(posts), int), [], None).matrix
     plainness, found = 1 - is_cluttered(texts) / 2, []
     for column, sureness in enumerate(probabilities.T):

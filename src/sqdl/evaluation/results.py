@@ -23,6 +23,7 @@ class Results:
     labels: np.ndarray
     predicted: np.ndarray
     outcomes: dict[str, dict[str, Outcome]]  # by quantifier, the run's own first, then by protocol
+    total: Outcome | None = None  # the sum of the groups' estimates, if there are groups
     validation: dict[str, float] = field(default_factory=dict)
     # Per epoch, or for an estimator per number of posts.
     history: list[dict[str, float]] = field(default_factory=list)
@@ -48,10 +49,14 @@ class Results:
         return metrics
 
     def shares(self) -> pl.DataFrame:
-        """True against estimated shares, for the whole test set and each group."""
-        tables = []
-        for protocol, names in {"natural": ["all"], "group": self.group_names}.items():
-            if outcome := self.own.get(protocol):
+        """List true against estimated shares, for the whole test set and each group.
+
+        `natural` is the quantifier's answer for all posts at once, and `total` the groups' sum.
+        """
+        tables, outcomes = [], self.own | {"total": self.total}
+        named = {"natural": ["all"], "total": ["all"], "group": self.group_names}
+        for protocol, names in named.items():
+            if outcome := outcomes.get(protocol):
                 columns = {
                     "n": outcome.sizes[:, None],
                     "true": outcome.true,

@@ -14,9 +14,12 @@ from sqdl.models.estimators import Estimator, Plain
 from sqdl.models.network import Network
 from sqdl.quantifiers.base import Quantifier
 from sqdl.training.settings import Experiment, Model, can_feed
+from sqdl.uncertainty.error_model import ErrorModel
 
 _TOP_LEVEL = {"seed": int, "cache": bool, "device": str, "compare": list[str] | str}
-_GROUPS = "data cleaning features selection model quantifier trainer logger evaluation summary"
+_GROUPS = """
+data cleaning features selection model quantifier error_model trainer logger evaluation summary
+"""
 
 
 def options(group: str) -> list[str]:
@@ -75,6 +78,7 @@ def build_experiment(config: DictConfig, choices: dict[str, str]) -> Experiment:
         quantifiers=quantifiers,
         trainer=build(config.trainer, "trainer"),
         evaluation=build(config.evaluation, "evaluation"),
+        error_model=_error_model(config),
         seed=top["seed"],
         cache=top["cache"],
         device=top["device"],
@@ -86,6 +90,11 @@ def _features(config: DictConfig) -> Features:
     if config.get("selection"):
         features = build(config.selection, "selection", features=features)
     return features
+
+
+def _error_model(config: DictConfig) -> ErrorModel:
+    """Only the ready models' presets choose one."""
+    return build(config.error_model, "error_model") if "error_model" in config else ErrorModel()
 
 
 def _model(config: DictConfig) -> Model:

@@ -16,9 +16,13 @@ from hydra_plugins.sqdl_search.sweeper import OptunaSearch
 from sqdl.errors import SqdlError, suggest
 from sqdl.experiments.arguments import for_hydra
 from sqdl.experiments.naming import job_folder
+from sqdl.uncertainty.variances import Variances
 
 # On import, because a launcher's workers need it before any job starts.
 OmegaConf.register_new_resolver("job_folder", job_folder, replace=True)
+OmegaConf.register_new_resolver(
+    "file_gain", lambda rater: Variances.fitted(rater).file_gain, replace=True
+)
 
 
 class PastHydra(BaseException):

@@ -108,7 +108,7 @@ def run_once(
         results = train(experiment, corpus, run, tracker)
         if results is None:
             return float("nan")
-        _write(results, run, corpus.notes)
+        _write(results, run, [*corpus.notes, *results.notes])
         record.status = "finished"
         record.write(run.folder)
         (run.folder / runs.CHECKPOINT).unlink(missing_ok=True)

@@ -51,7 +51,8 @@ class Transformer(Network, id="transformer"):
         self.output = nn.Sequential(nn.Dropout(self.dropout), nn.Linear(size, shape.classes))
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.output(hub.pooled_state(self.encoder, batch["ids"], batch["lengths"]))
+        pooled = hub.pooled_state(self.encoder, batch["ids"], batch["lengths"])
+        return self.output(pooled.to(next(self.output.parameters()).dtype))
 
     def probabilities(self, batch: Batch) -> Tensor:
         device = batch["ids"].device.type

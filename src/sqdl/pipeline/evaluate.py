@@ -1,13 +1,16 @@
 """Score a pipeline on labelled posts, for a training run and `sqdl evaluate` alike."""
 
+import numpy as np
 import polars as pl
 import torch
+from torch import Tensor
 
 from sqdl.evaluation.results import BASELINE, Results
 from sqdl.evaluation.scoring import Evaluation, Outcome
 from sqdl.pipeline.pipeline import Pipeline
 from sqdl.text.posts import Posts
 from sqdl.uncertainty.cells import Cells, Scored
+from sqdl.uncertainty.posterior import Posterior
 
 
 def evaluate(
@@ -17,14 +20,16 @@ def evaluate(
     main, main_scores = next(iter(scored.values()))
     labels, classes = torch.from_numpy(truth.labels), len(main.classes)
     outcomes: dict[str, dict[str, Outcome]] = {name: {} for name in [*scored, BASELINE]}
+    total = None
     for protocol, samples in evaluation.draw(labels, truth.groups, seed).items():
         true = samples.shares(labels, classes)
         for name, (pipeline, scores) in scored.items():
-            posterior = pipeline.quantify(Cells(scores, samples))
-            columns = map(
-                torch.from_numpy, (*posterior.estimate(evaluation.level), posterior.flagged)
-            )
-            outcomes[name][protocol] = Outcome(samples.sizes, true, *columns)
+            cells = Cells.of_samples(scores, samples)
+            posterior = Posterior(pipeline.prior(cells, are_files=protocol != "group"))
+            outcomes[name][protocol] = _outcome(posterior, samples.sizes, true, evaluation.level)
+            if protocol == "group" and pipeline is main:
+                whole, everything = outcomes[name]["natural"], np.ones((1, len(samples)))
+                total = _outcome(posterior, whole.sizes, whole.true, evaluation.level, everything)
         guess = true.new_tensor(main.training_shares or [1 / classes] * classes)
         outcomes[BASELINE][protocol] = Outcome(samples.sizes, true, guess.expand_as(true))
     groups = truth.table.get_column("group", default=pl.Series(dtype=pl.String))
@@ -36,4 +41,16 @@ def evaluate(
         labels=truth.labels,
         predicted=main_scores.evidence.probabilities.argmax(1).numpy(),
         outcomes=outcomes,
+        total=total,
     )
+
+
+def _outcome(
+    posterior: Posterior,
+    sizes: Tensor,
+    true: Tensor,
+    level: float,
+    members: np.ndarray | None = None,
+) -> Outcome:
+    columns = [*posterior.estimate(level, members=members), posterior.flagged(members)]
+    return Outcome(sizes, true, *map(torch.from_numpy, columns))

@@ -5,6 +5,7 @@ from typing import Any
 from sqdl import storage
 from sqdl.components import Component
 from sqdl.models.conversion import as_arrays
+from sqdl.pipeline import format2
 from sqdl.text import vader
 from sqdl.uncertainty.error_model import ErrorModel
 
@@ -76,7 +77,7 @@ def rebuild(name: str, settings: dict[str, Any], learned: dict[str, Any]) -> Any
         classifier = as_arrays(learned.pop("estimator"))
         classifier.restore(learned | settings)
         return classifier
-    return storage.rebuild(f"sqdl:{id}", settings, learned)
+    return format2.rebuild(f"sqdl:{id}", settings, learned)
 
 
 def _users_component(name: str, settings: dict[str, Any], learned: dict[str, Any]) -> Component:

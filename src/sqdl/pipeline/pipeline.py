@@ -19,8 +19,10 @@ from sqdl.quantifiers.validation import Parts, cross_fit
 from sqdl.text.posts import Posts
 from sqdl.uncertainty.cells import Cells, Scored
 from sqdl.uncertainty.error_model import ErrorModel
+from sqdl.uncertainty.heldout import fit_error_model
 from sqdl.uncertainty.labels import Labels
 from sqdl.uncertainty.posterior import Posterior
+from sqdl.uncertainty.prior import Prior
 
 UNTESTED = "This classifier's own errors are unknown, so only an audit makes its shares reliable."
 
@@ -59,12 +61,19 @@ class Pipeline(Component, id="pipeline"):
         ranks = list(range(len(names))) if self.ordered else numbers.to_list()
         return np.sign(np.subtract(ranks, (min(ranks) + max(ranks)) / 2)).astype(int).tolist()
 
+    @property
+    def is_sentiment(self) -> bool:
+        """Whether the classes are negative and positive, or ratings, and not a user's own."""
+        names = pl.Series(self.classes)
+        ranks = {_SENTIMENTS.get(name) for name in label_keys(names)}
+        return ranks >= {-1, 1} or not names.cast(pl.Float64, strict=False).has_nulls()
+
     @own_threads()
     def fit(self, heldout: Heldout, parts: Parts | None = None) -> "Pipeline":
         """Fit the quantifier and the error model to the trained classifier's held-out answers."""
         parts = parts or cross_fit(self.quantifier, heldout)
         self.quantifier.fit(heldout)
-        self.error_model = ErrorModel().fit(heldout, parts)
+        self.error_model = fit_error_model(self.error_model, heldout, parts)
         self.training_shares = heldout.training_shares.tolist()
         return self
 
@@ -87,8 +96,12 @@ class Pipeline(Component, id="pipeline"):
         lengths = posts.tokens.lengths.astype(np.float16)
         return Scored(evidence, text_hashes(posts.table["text"]), lengths, np.zeros_like(lengths))
 
+    def prior(self, cells: Cells, is_audited: bool = False, are_files: bool = False) -> Prior:
+        return Prior(self.error_model, self.quantifier, cells, is_audited, are_files, self.polarity)
+
     def quantify(self, cells: Cells, labels: Labels | None = None) -> Posterior:
-        return Posterior(self.error_model, self.quantifier, cells, labels)
+        is_audited = labels is not None and labels.random is not None
+        return Posterior(self.prior(cells, is_audited), labels)
 
 
 def text_hashes(texts: pl.Series) -> np.ndarray:

@@ -13,6 +13,7 @@ from sqdl.pipeline.saving import load_pipeline
 from sqdl.quantifiers.methods.counting import PCC
 from sqdl.quantifiers.sketches import Sketcher
 from sqdl.text import hub
+from sqdl.uncertainty.error_model import ErrorModel
 
 READY_MODELS = ["general", "accurate", "multilingual"]
 READY_FOLDER = Path(__file__).with_name("ready_models")
@@ -70,4 +71,6 @@ def hub_pipeline(name: str) -> Pipeline:
     classes = classifier.adopt(name, [each.strip() for each in named.split(",")] if named else None)
     features = OwnLengthEncoder.of(name, hub.input_limit(name, classifier.encoder))
     features.plan(Plan("subwords", english=True, use_cache=False))
-    return Pipeline(classes, features, classifier, Sketcher(), PCC(), caveat=UNTESTED)
+    return Pipeline(
+        classes, features, classifier, Sketcher(), PCC(), ErrorModel.untested(), caveat=UNTESTED
+    )

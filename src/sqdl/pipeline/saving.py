@@ -11,13 +11,13 @@ from pathlib import Path
 from sqdl import features, models, quantifiers, storage
 from sqdl.errors import SqdlError
 from sqdl.files import atomically, sha256
-from sqdl.pipeline import format1
+from sqdl.pipeline import format1, format2
 from sqdl.pipeline.pipeline import Pipeline
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 PLUGINS = "sqdl.plugins"  # a group of entry points
-_READERS = {1: format1.rebuild, 2: storage.rebuild}
+_READERS = {1: format1.rebuild, 2: format2.rebuild, 3: storage.rebuild}
 
 
 def save_pipeline(pipeline: Pipeline, folder: Path) -> None:

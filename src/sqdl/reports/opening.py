@@ -5,10 +5,9 @@ from datetime import datetime, time
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from sqdl.analysis import findings, trust
-from sqdl.analysis.contrasts import cell_count, rough
+from sqdl.analysis.contrasts import cell_count
 from sqdl.analysis.findings import Finding, has_net
 from sqdl.analysis.phrases import readable
 from sqdl.analysis.reasons import Explainer, Reason
@@ -18,7 +17,7 @@ from sqdl.reports.tables import EMPTY_GROUP, percent, points
 from sqdl.uncertainty.posterior import Estimate
 
 _TOKENS = 100_000  # read for the main themes
-_SUMMED_CELLS = 500
+_MOST_GROUPS = 500  # beyond which the closing lines speak of the file as a whole
 _NAMED_CLASSES = 5
 _LONGEST_NAME = 60
 _ENOUGH_FINDINGS = 3
@@ -49,13 +48,9 @@ class Opening:
 def opening(analysis: Analysis, topics: Topics | None, forecast: bool) -> Opening:
     """The `forecast` of what labels would buy takes longer than all the rest."""
     groups, found = analysis.table.groups, findings.find(analysis, topics)
-    shares = analysis.by(groups if cell_count(analysis, groups) <= _SUMMED_CELLS else [])
-    everything = sparse.csr_matrix(np.ones((1, shares.grouping.members.shape[1])))
-    overall = shares.estimate
-    if everything.shape[1] > 1:
-        measures = np.array([*analysis.measures.values()])
-        overall = rough(shares).posterior.estimate(analysis.level, measures, everything)
-    overall = Estimate(*(values[0] for values in overall))
+    shares = analysis.by(groups if cell_count(analysis, groups) <= _MOST_GROUPS else [])
+    everything = analysis.by([]).grouping.members
+    overall = Estimate(*(values[0] for values in analysis.by([]).estimate))
     background = _nothing_found(analysis, found)
     themes = {}
     if len(found.found) < _ENOUGH_FINDINGS:
@@ -161,8 +156,7 @@ def _against(finding: Finding) -> str:
     grouping = finding.contrasts.shares.grouping
     if finding.period is None:
         others = {*grouping.names.select(grouping.columns).head(3).rows()} - {finding.group}
-        is_pair = len(others) == 1 and grouping.members.shape == (2, 2)
-        return f"than for {group_name(others.pop()) if is_pair else 'the rest'}"
+        return f"than for {group_name(others.pop()) if grouping.is_pair else 'the rest'}"
     periods = grouping.names["period"].unique().sort()
     own, kind = period_name(finding.period, periods), finding.names["kind"]
     if kind == "later":
@@ -215,7 +209,7 @@ def _trust(shares: Shares, found: findings.Findings, forecast: bool) -> str:
     )
     if found.comparisons > 1:
         line += f" Findings allow for chance in {found.comparisons:,} comparisons."
-    if flagged := int(shares.table()["flagged"].sum()) // len(analysis.pipeline.classes):
+    if flagged := int(shares.flagged.sum()):
         who = (
             "The posts are"
             if len(shares.grouping.names) == 1

@@ -1,13 +1,13 @@
 """The report that an analyst forwards: findings, groups, trends, reasons and typical posts."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from sqdl.analysis.contrasts import can_compare, compare, rough
+from sqdl.analysis.contrasts import can_compare, compare
 from sqdl.analysis.findings import has_net
 from sqdl.analysis.reasons import Explainer, Reason
 from sqdl.analysis.shares import Analysis, Shares
@@ -115,7 +115,7 @@ def shares_report(analysis: Analysis, opening: Opening, topics: Topics | None) -
 def _rows(shares: Shares, column: int, most: int) -> list[Row]:
     """The largest groups."""
     grouping, classes = shares.grouping, len(shares.analysis.pipeline.classes)
-    flagged = shares.table()["flagged"].gather_every(classes)
+    flagged = shares.flagged.tolist()
     rows = []
     for at in np.argsort(-grouping.sizes, kind="stable")[:most].tolist():
         values = grouping.names.row(at, named=True)
@@ -145,7 +145,7 @@ def _explain(
         row.themes = explainer.themes(members[row.index].indices, kinds)
     if not can_compare(shares.analysis, columns):
         return
-    contrasts = replace(compare(shares.analysis, "rest", columns), shares=rough(shares))
+    contrasts = compare(shares.analysis, "rest", columns)
     by_group = {row.index: row for row in rows}
     compared = contrasts.names.join(
         shares.grouping.names, on=[*columns, "all"], maintain_order="left"

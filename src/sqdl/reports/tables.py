@@ -94,10 +94,11 @@ def shares_table(shares: pl.DataFrame, title: str, limit: int) -> Table:
 
 def test_shares_table(results: Results, limit: int) -> Table:
     title = f"Test shares: true / estimated ({percent(results.level)} interval)"
-    shares = results.shares().with_columns(
-        group=pl.when(pl.col("protocol") == "natural")
-        .then(pl.lit("(all posts)"))
-        .otherwise("group")
+    # Above the groups stands their sum, which a quantifier's answer for all posts need not be.
+    whole, protocol = "natural" if results.total is None else "total", pl.col("protocol")
+    shares = results.shares().filter(protocol.is_in([whole, "group"]))
+    shares = shares.with_columns(
+        group=pl.when(protocol == whole).then(pl.lit("(all posts)")).otherwise("group")
     )
     return shares_table(shares.drop("protocol"), title, limit)
 

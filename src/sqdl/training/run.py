@@ -19,6 +19,7 @@ from sqdl.training.loggers import Csv
 from sqdl.training.settings import Experiment
 from sqdl.training.trainer import train_classifier
 from sqdl.training.trial import require_savable
+from sqdl.training.verdict import KNOWS_LITTLE, against_the_guess, knows_little
 
 
 def train(experiment: Experiment, corpus: Corpus, run: RunInfo, tracker: Csv) -> Results | None:
@@ -32,7 +33,9 @@ def train(experiment: Experiment, corpus: Corpus, run: RunInfo, tracker: Csv) ->
         if not is_first_process():
             return None
 
-        features = data.prepared.features
+        features, caveats = data.prepared.features, [experiment.data.caveat]
+        if is_weak := knows_little(measured.heldout):
+            caveats.append(KNOWS_LITTLE)
         with step("Fitting the quantifier and its error model"):
             pipeline = Pipeline(
                 corpus.classes,
@@ -40,11 +43,14 @@ def train(experiment: Experiment, corpus: Corpus, run: RunInfo, tracker: Csv) ->
                 classifier,
                 data.sketcher,
                 experiment.quantifier,
+                experiment.error_model,
                 ordered=corpus.ordered,
-                caveat=experiment.data.caveat,
+                caveat=" ".join(filter(None, caveats)) or None,
             ).fit(measured.heldout, measured.parts)
+            pipeline.error_model.remember(corpus.train["text"])
         with step("Scoring the test posts"):
             results = _test(pipeline, data, measured.heldout)
+        results.notes += [KNOWS_LITTLE] if is_weak else against_the_guess(results)
         results.validation, results.history = measured.scores, history
         results.ranking = features.ranking() if isinstance(features, Selected) else None
         save_pipeline(pipeline, run.folder / "model")

@@ -14,6 +14,7 @@ from sqdl.models.estimators import Estimator
 from sqdl.models.network import Network
 from sqdl.quantifiers.base import Quantifier
 from sqdl.text.language import looks_english
+from sqdl.uncertainty.error_model import ErrorModel
 
 Model = Network | Estimator
 _VALIDATION_SIZE = 0.15
@@ -77,6 +78,7 @@ class Experiment:
     quantifiers: dict[str, Quantifier]  # the first is the run's own; the others are compared
     trainer: Training = field(default_factory=Training)
     evaluation: Evaluation = field(default_factory=Evaluation)
+    error_model: ErrorModel = field(default_factory=ErrorModel)
     seed: int = 0
     cache: bool = True
     device: str = "auto"  # of frozen encoders, and of networks once they are trained

@@ -6,13 +6,30 @@ import numpy as np
 
 
 class RandomLabels(NamedTuple):
-    """The labels of random samples, which therefore also speak of other posts."""
+    """The labels of random samples, which therefore also speak of other posts.
+
+    Every field has one value for each label.
+    """
 
     units: np.ndarray
-    stands_for: np.ndarray  # posts for each one drawn, in its part of the sample
+    weights: np.ndarray  # in the likelihood; 1 where all that decided the draw is in the model
+    undivided_weights: np.ndarray  # the same for a model that has no periods
+    chances: np.ndarray  # of being drawn
     sheets: np.ndarray  # labels of one sheet share any fault of that sample
-    gaps: np.ndarray  # how many drawn posts its sheet passed over for each that it labelled
-    drifted: np.ndarray  # whether it was drawn from other posts than these
+    passed_over: np.ndarray  # drawn posts that its sheet left out, for each that it labelled
+    is_elsewhere: np.ndarray  # its post is not in this file
+    has_drifted: np.ndarray  # it was drawn from other posts than exactly these
+    is_filtered: np.ndarray  # those differ from these by a filter that the model has no term for
+    was_trained_on: np.ndarray  # the rater learned from its text
+
+    @classmethod
+    def simple(cls, units: np.ndarray, sheet: int = 0) -> "RandomLabels":
+        """Describe a simple random sample of the file."""
+        ones, never = np.ones(len(units)), np.zeros(len(units), dtype=bool)
+        return cls(units, ones, ones, ones, np.full(len(units), sheet), 0 * ones, *[never] * 4)
+
+    def take(self, rows: np.ndarray | slice) -> "RandomLabels":
+        return RandomLabels(*(values[rows] for values in self))
 
 
 class Labels(NamedTuple):

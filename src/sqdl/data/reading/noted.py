@@ -1,4 +1,4 @@
-"""Filters and weights that are worked out for each row, but not applied."""
+"""Groups, filters and weights that are worked out for each row, but not applied."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,16 +6,17 @@ from contextlib import suppress
 import polars as pl
 
 from sqdl.data.reading.conditions import Condition
+from sqdl.data.reading.labels import group_keys
 from sqdl.data.reading.layout import Layout
 from sqdl.data.reading.numbers import NumberParser
 from sqdl.data.reading.options import ReadOptions
-from sqdl.data.reading.table import WholeColumn
+from sqdl.data.reading.table import WholeColumn, trimmed
 from sqdl.data.reading.weights import is_weight
 from sqdl.errors import SqdlError
 
 
 class NotedColumns:
-    """Computes the columns for `ReadOptions.noted_where` and `noted_weights`.
+    """Computes the columns for `ReadOptions.noted_groups`, `noted_where` and `noted_weights`.
 
     One that cannot apply to this input is all null.
     """
@@ -25,6 +26,11 @@ class NotedColumns:
     ) -> None:
         self._kinds: dict[str, type[pl.DataType]] = {}
         self._parsers: dict[str, tuple[str, Callable[[pl.Series], pl.Series]]] = {}
+        for name in options.noted_groups:
+            self._kinds[f"audited:{name}"] = pl.String
+            with suppress(SqdlError):
+                origin = layout.named("by", name)
+                self._parsers[f"audited:{name}"] = origin, lambda cells: group_keys(trimmed(cells))
         for written in options.noted_where:
             self._kinds[f"meets:{written}"] = pl.Boolean
             with suppress(SqdlError):
@@ -52,6 +58,8 @@ class NotedColumns:
             origin, parse = self._parsers[name]
             with suppress(SqdlError):
                 values = parse(raw[origin])
+                if values.dtype == pl.String:
+                    return values
                 if values.dtype == pl.Boolean:
                     return values.fill_null(False)
                 return values.set(~is_weight(values), 0)

@@ -23,8 +23,10 @@ class ReadOptions:
     extra: tuple[str, ...] = ()  # columns to pass on as text; a row that lacks one is skipped
     unreadable_extra: frozenset[str] = frozenset()  # a row with such an extra cell is skipped too
     scale: str | tuple[float, float] | None = None  # of the scores in the extra column
-    # The filters and weights that an audit sheet was drawn under. They skip no row and never
-    # raise: each adds a column, `meets:<condition>` or `noted:<name>`, all null if it cannot apply.
+    # The groups, filters and weights that an audit sheet was drawn under. They skip no row and
+    # never raise. Each adds a column, all null if it cannot apply: `audited:<name>`,
+    # `meets:<condition>` or `noted:<name>`.
+    noted_groups: tuple[str, ...] = ()
     noted_where: tuple[str, ...] = ()
     noted_weights: tuple[str, ...] = ()
     want_label: bool = False

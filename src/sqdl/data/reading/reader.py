@@ -42,8 +42,8 @@ class PostReader:
     """Posts from a path, a pandas or Polars frame or Series, or a list of strings or dicts.
 
     A chunk has `row` (the 0-based data row) and `text`; as the options ask, `label`, `time`,
-    `weight`, `by:<name>`, `extra:<name>`, `source:<name>`, `meets:<condition>` and
-    `noted:<name>`; and `retweets` where the source counts them.
+    `weight`, `by:<name>`, `extra:<name>`, `source:<name>` and the noted columns of
+    `ReadOptions`; and `retweets` where the source counts them.
     """
 
     def __init__(

@@ -13,6 +13,7 @@ from sqdl.quantifiers.methods.likelihood import most_likely
 from sqdl.quantifiers.recalibration import Recalibration, centred_logs
 from sqdl.quantifiers.reweighting import moments
 from sqdl.quantifiers.sketches import MeanSketch, Novelty, Wordless
+from sqdl.quantifiers.skill import reliability
 
 _MAX_NEIGHBOURS = 1_000
 
@@ -23,6 +24,8 @@ class GroupCalibrated(Quantifier, id="group_calibrated"):
 
     With familiar words only the shares changed, and maximum likelihood is right. With a new
     subject part of the group's tone is the classifier's error, and held-out groups show how much.
+    Both amplify the classifier's answers, so for one that knows little they give way to its plain
+    mean, which is close to the training shares.
     """
 
     novelty_: Novelty | Wordless = saved()
@@ -30,11 +33,13 @@ class GroupCalibrated(Quantifier, id="group_calibrated"):
     by_group_: Recalibration = saved()
     prior_: Tensor = saved()
     usual_votes_: Tensor = saved()
+    reliability_: float = saved()
     tone_shrinkage: float = saved(3.0)  # a group's tone counts half at this many posts
     imagined_posts: float = saved(0.5)  # of each class, added to every sample
 
     def fit(self, heldout: Heldout) -> None:
         self.novelty_, self.by_post_ = heldout.novelty, heldout.recalibration
+        self.reliability_ = reliability(heldout)
         calibrated = self.by_post_(heldout.probabilities)
         self.prior_, self.usual_votes_ = calibrated.mean(0), _votes(calibrated).mean(0)
         samples = validation.topic_samples(heldout).samples
@@ -56,11 +61,12 @@ class GroupCalibrated(Quantifier, id="group_calibrated"):
         shifted = most_likely(calibrated / prior, samples, prior, self.imagined_posts)
         familiar, _ = moments(calibrated, samples, shifted / prior)
         push = self.by_group_.logits(self._tone(calibrated, samples), position=1).softmax(1)
+        plain = samples.mean(calibrated)
         del calibrated  # one table of all posts at a time
 
         scores = self.by_group_.logits(centred_logs(evidence.probabilities)).softmax(1)
         new, _ = moments(scores, samples, push)
-        return normalised(familiar.lerp(new, weight))
+        return normalised(plain.lerp(familiar.lerp(new, weight), self.reliability_))
 
     def _tone(self, calibrated: Tensor, samples: Samples) -> Tensor:
         sizes = samples.sizes[:, None]

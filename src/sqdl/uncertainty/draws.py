@@ -1,0 +1,116 @@
+"""Draws of each cell's totals: first of the unknowns, and then of the unlabelled units' classes."""
+
+import numpy as np
+from scipy import sparse
+
+from sqdl.hardware import in_parallel, share
+from sqdl.uncertainty.cells import summing
+from sqdl.uncertainty.odds import normalised, softmax
+from sqdl.uncertainty.strata import Strata
+from sqdl.uncertainty.unknowns import Noise, Unknowns
+
+_BLOCK_VALUES = 1 << 18  # in a block of draws, to stay within the CPU's cache
+_KEPT_VALUES = 1 << 23  # of all blocks; those beyond are drawn again, with the same result
+_CENTRING_STEPS = 3
+_SAME_CENTRE = 1e-3  # nearer than this, draws are left as the exact counts that they are
+_UNIFORMS = 1 << 16
+
+
+class Draws:
+    """The shares of each cell's unlabelled weight, drawn a block of cells at a time.
+
+    If `claims` are given, they replace `centres` as the centre of each cell's draws.
+    """
+
+    def __init__(
+        self,
+        unknowns: Unknowns,
+        strata: Strata,
+        probabilities: np.ndarray,
+        count: int,
+        centres: np.ndarray,
+        claims: np.ndarray | None,
+    ):
+        self.count, self._terms, self._strata = count, unknowns.terms, strata
+        self._probabilities, self._centres, self._claims = probabilities, centres, claims
+        rng = np.random.default_rng(0)
+        self._shifts = unknowns.sampler(count, rng)
+        texts = strata.shared_texts.max(initial=-1) + 1
+        self._uniforms = Noise(rng.random(_UNIFORMS, np.float32), texts, count, rng)
+
+        self._cell_starts = np.searchsorted(strata.cells, np.arange(len(centres) + 1))
+        values = (self._cell_starts + np.arange(len(centres) + 1)) * centres.shape[1] * count
+        firsts = np.flatnonzero(np.diff(values[:-1] // _BLOCK_VALUES, prepend=-1))
+        self._block_starts = np.append(firsts, len(centres))
+        self._kept: dict[int, np.ndarray] = {}
+
+    def summed(self, weights: sparse.spmatrix) -> np.ndarray:
+        """Add up the cells' shares by a matrix of sets and cells, as [sets, columns, draws]."""
+        weights = sparse.csc_matrix(weights)
+        sums = np.zeros((weights.shape[0], self._centres.shape[1] * self.count))
+        needed = np.flatnonzero(np.diff(weights.indptr[self._block_starts])).tolist()
+        batch = 4 * share().cores
+        for start in range(0, len(needed), batch):
+            blocks = needed[start : start + batch]
+            for block, drawn in zip(blocks, in_parallel(self._block, blocks), strict=True):
+                part = weights[:, self._block_starts[block] : self._block_starts[block + 1]]
+                sets = np.unique(part.indices)
+                sums[sets] += part[sets] @ drawn.reshape(len(drawn), -1)
+        return sums.reshape(len(sums), -1, self.count)
+
+    def _block(self, block: int) -> np.ndarray:
+        if block in self._kept:
+            return self._kept[block]
+        first, last = self._block_starts[block : block + 2]
+        strata = self._strata.take(slice(*self._cell_starts[[first, last]]))
+        # Each block has its own seed, so neither the cores nor the question change its draws.
+        classes = self._draw_classes(strata, np.random.default_rng([1, block]))
+        by_cell = summing(strata.cells - first, last - first, strata.weights)
+        totals = by_cell @ classes.reshape(len(classes), self._centres.shape[1] * self.count)
+        shares = normalised(totals.reshape(last - first, -1, self.count))
+        if self._claims is not None:
+            centres, claims = self._centres[first:last], self._claims[first:last]
+            apart = np.abs(centres - claims).max(1) > _SAME_CENTRE
+            shares[apart] = _recentred(shares[apart], centres[apart], claims[apart])
+        if last * shares[0].size <= _KEPT_VALUES:
+            self._kept[block] = shares
+        return shares
+
+    def _draw_classes(self, strata: Strata, rng: np.random.Generator) -> np.ndarray:
+        """Draw the share of each class in each stratum, as [strata, columns, draws]."""
+        centres = (strata.averages @ self._probabilities).clip(min=1e-30)[:, :, None]
+        shifts = self._shifts(self._terms.rows(strata.averages), strata.cells)
+        shares = softmax(np.log(centres) + shifts)
+        # Labels skew the posterior, which a normal law cannot show. The mode of the log-odds then
+        # gives about the mean share, as it does exactly for a beta law. Move the draws to it.
+        for _ in range(_CENTRING_STEPS if self._claims is None else 0):
+            shares = normalised(shares * (centres / shares.mean(2, keepdims=True).clip(min=1e-30)))
+
+        shares = shares.astype(float)
+        # A single text takes the class that a uniform number falls in, which its copies share.
+        single = np.flatnonzero(strata.trials == 1)
+        uniforms = rng.random((len(single), self.count), np.float32)
+        texts = strata.shared_texts[single]
+        uniforms[texts >= 0] = self._uniforms[texts[texts >= 0]]
+        classes, running = np.zeros(uniforms.shape, dtype=np.int8), np.zeros_like(uniforms)
+        for column in range(shares.shape[1] - 1):
+            running += shares[single, column]
+            classes += running <= uniforms
+        shares[single] = classes[:, None] == np.arange(shares.shape[1])[:, None]
+
+        several = np.flatnonzero(strata.trials > 1)
+        trials, chances = strata.trials[several, None], normalised(shares[several])
+        counts = rng.multinomial(trials, chances.swapaxes(1, 2)).swapaxes(1, 2)
+        shares[several] = counts / trials[:, :, None]
+        return shares
+
+
+def _recentred(shares: np.ndarray, centres: np.ndarray, claims: np.ndarray) -> np.ndarray:
+    """Map draws by a broken line that takes the centre to the claim, and keeps 0 and 1 in place.
+
+    Log-odds cannot reach a share of 0, as a quantifier can. Elsewhere the two all but agree.
+    """
+    centres, claims = centres[:, :, None].clip(1e-12, 1 - 1e-12), claims[:, :, None]
+    below = shares * (claims / centres)
+    above = 1 - (1 - shares) * ((1 - claims) / (1 - centres))
+    return normalised(np.where(shares < centres, below, above))

@@ -1,0 +1,201 @@
+"""The terms' coefficients once any labels are seen: their centre, and draws around it."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import sparse
+
+from sqdl.uncertainty import heavy_tails
+from sqdl.uncertainty.cells import summing
+from sqdl.uncertainty.design import SheetEffects, sheet_effects
+from sqdl.uncertainty.labels import Labels, RandomLabels
+from sqdl.uncertainty.laplace import Coefficients, Laplace, Offsets, Regression
+from sqdl.uncertainty.odds import centred_logs, normalised, softmax
+from sqdl.uncertainty.prior import Prior
+from sqdl.uncertainty.terms import Rows, Term, Terms
+
+MAX_LABELS = 20_000  # more would only cost time; all still fix their own posts
+_MAX_CURVATURES = 2e7  # labels times squared classes, to bound memory
+_NOISE = 1 << 16
+
+
+class Noise:
+    """Draws for any number of unknowns, as overlapping slices of one buffer, to save memory."""
+
+    def __init__(self, buffer: np.ndarray, unknowns: int, draws: int, rng: np.random.Generator):
+        self._slices = np.moveaxis(sliding_window_view(buffer, draws, axis=-1), -2, 0)
+        self._starts = rng.integers(len(self._slices), size=unknowns)
+
+    def __getitem__(self, unknowns: np.ndarray) -> np.ndarray:
+        return self._slices[self._starts[unknowns]]
+
+
+class _LevelDraws(NamedTuple):
+    """Draws of one term's offsets: from the regression where a level has labels, else the prior."""
+
+    levels: np.ndarray  # of each cell
+    variances: np.ndarray  # of each level
+    common: np.ndarray  # of each draw
+    noise: Noise  # a normal number for each unknown, and last the level's own scale
+    place: np.ndarray  # of each level in `labelled`, or -1
+    labelled: np.ndarray
+
+    def of(self, cells: np.ndarray) -> np.ndarray:
+        levels = self.levels[cells]
+        noise = self.noise[levels]
+        variances = self.variances[levels, None] * heavy_tails.scale(self.common, noise[:, -1])
+        drawn = noise[:, :-1] * np.sqrt(variances, dtype=np.float32)[:, None]
+        has_labels = self.place[levels] >= 0
+        drawn[has_labels] = self.labelled[self.place[levels[has_labels]]]
+        return drawn
+
+
+class Unknowns:
+    """`regression` is that of the random labels, if there are any."""
+
+    def __init__(self, prior: Prior, labels: Labels | None):
+        self._prior = prior
+        columns = prior.classes if labels is None else labels.answers.shape[1]
+        terms, random = prior.terms(), None if labels is None else labels.random
+        if random is not None:
+            most = int(min(MAX_LABELS, _MAX_CURVATURES / columns**2))
+            random = random.take(np.argsort(random.units)[:: -(-len(random.units) // most)])
+            sheets = sheet_effects(random, prior.rated[random.units], prior.rated_mean)
+            is_own = (prior.units.copies > 0).astype(np.float32)[:, None]
+            terms.append(Term("narrowed", sheets.file_variance, is_own))
+        self.terms = Terms(terms, prior.level_effects(columns))
+        self._common_prior = heavy_tails.common_prior(prior.unevenness)
+        self.regression: Regression | None = None
+        self._labelled_levels = [np.zeros(0, dtype=int) for _ in self.terms.offsets]
+        self._irrelevant = 1e-9  # posts picked by hand say nothing of the others
+        if labels is not None and random is not None:
+            self.regression = self._regression(labels, random, sheets)
+
+    @cached_property
+    def fit(self) -> Laplace | None:
+        return None if self.regression is None else self.regression.fit()
+
+    def probabilities(self) -> np.ndarray:
+        """Return each unit's probabilities at the centre of the posterior."""
+        logits = self._prior_logits(self._prior.logits)
+        if self.fit is not None:
+            logits, centre = logits.copy(), self.fit.coefficients()
+            of_cells = np.zeros((len(self._prior.cells), self.terms.columns + 1), dtype=np.float32)
+            for (levels, variances), labelled, offsets in self._by_term(centre):
+                of_levels = np.zeros((len(variances), self.terms.columns + 1))
+                of_levels[labelled] = offsets
+                of_cells += of_levels[levels]
+            of_units = of_cells.take(self._prior.units.cells, axis=0)
+            self.terms.add_shifts(logits, centre._replace(offsets=of_units))
+        return softmax(logits)
+
+    def sampler(
+        self, count: int, rng: np.random.Generator
+    ) -> Callable[[Rows, np.ndarray], np.ndarray]:
+        """Return a function from rows and their cells to draws of their logits, less the centre."""
+        terms = self.terms
+        chances = [self._common_prior] * len(terms.offsets)
+        if self.fit is not None:
+            chances = [each.common_chances for each in self.fit.scales]
+        commons = np.array([heavy_tails.draw_common(each, count, rng) for each in chances])
+        if self.fit is None:
+            drawn = Coefficients(
+                np.zeros((0, terms.columns + 1, count)),
+                rng.standard_normal((terms.covariate_count, terms.columns, count)),
+                rng.standard_normal((terms.direction_count, count)),
+            )
+        else:
+            drawn = self.fit.draw_deviations(commons, rng)
+        of_covariates = drawn.of_covariates[: terms.covariate_count].astype(np.float32)
+        of_directions = drawn.of_directions.astype(np.float32)
+        normals = rng.standard_normal((terms.columns + 1, _NOISE))
+        buffer = np.vstack([normals, heavy_tails.draw_own(_NOISE, rng)], dtype=np.float32)
+        by_level = []
+        for common, ((levels, variances), labelled, offsets) in zip(
+            commons, self._by_term(drawn), strict=True
+        ):
+            place = np.full(len(variances), -1)
+            place[labelled] = np.arange(len(labelled))
+            noise = Noise(buffer, len(variances), count, rng)
+            by_level.append(_LevelDraws(levels, variances, common, noise, place, offsets))
+
+        def shifts(rows: Rows, cells: np.ndarray) -> np.ndarray:
+            distinct, of_row = np.unique(cells, return_inverse=True)
+            offsets = np.sum([term.of(distinct) for term in by_level], axis=0)
+            return rows.shifts(Coefficients(offsets[of_row], of_covariates, of_directions))
+
+        return shifts
+
+    def _by_term(
+        self, coefficients: Coefficients
+    ) -> list[tuple[tuple[np.ndarray, np.ndarray], np.ndarray, np.ndarray]]:
+        """List each term of offsets, with its levels that have labels and their coefficients."""
+        ends = np.cumsum([len(labelled) for labelled in self._labelled_levels])
+        offsets = np.split(coefficients.offsets, ends[:-1])
+        return list(zip(self.terms.offsets, self._labelled_levels, offsets, strict=True))
+
+    def _prior_logits(self, logits: np.ndarray) -> np.ndarray:
+        """Add a column for irrelevant posts, if a label says that there are any."""
+        if self.terms.columns == logits.shape[1]:
+            return logits
+        odds = np.exp(logits).sum(1, keepdims=True) * self._irrelevant / (1 - self._irrelevant)
+        return np.hstack([logits, np.log(odds)], dtype=logits.dtype)
+
+    def _regression(self, labels: Labels, random: RandomLabels, sheets: SheetEffects) -> Regression:
+        prior = self._prior
+        answers = labels.answers[labels.of_unit[random.units]] * random.weights[:, None]
+        self._irrelevant = (answers[:, -1].sum() + 0.1) / (answers.sum() + 1)
+
+        rows, logits, response = self._label_rows(random)
+        logits = self._prior_logits(logits + prior.variances.gain * sheets.tones)
+        offsets, self._labelled_levels = [], []
+        for levels, variances in self.terms.offsets:
+            of_label = levels[prior.units.cells[random.units]]
+            labelled, place = np.unique(of_label, return_inverse=True)
+            offsets.append(Offsets(summing(place, len(labelled), response).T, variances[labelled]))
+            self._labelled_levels.append(labelled)
+        covariates = np.hstack([rows.covariates, sheets.covariates]) * response[:, None]
+        return Regression(
+            logits,
+            answers,
+            covariates,
+            rows.directions * response[:, None, None],
+            rows.level_effects,
+            offsets,
+            self._common_prior,
+        )
+
+    def _label_rows(self, random: RandomLabels) -> tuple[Rows, np.ndarray, np.ndarray]:
+        """Return the labels' covariates and prior logits, and how far each follows the unknowns.
+
+        A rater's answer for a text that it trained on says nothing of its other answers. Such a
+        label counts as that of an unread post: an average one among its group's other posts.
+        """
+        prior, units, count = self._prior, self._prior.units, len(random.units)
+        selecting = summing(random.units, len(units.posts), np.ones(count, np.float32)).T
+        rows, logits = self.terms.rows(selecting), prior.logits[random.units].astype(float)
+        response, seen = np.ones(count), np.flatnonzero(random.was_trained_on)
+        if not len(seen):
+            return rows, logits, response
+        groups = prior.cells.groups[units.cells]
+        is_unseen = ~np.isin(units.texts, units.texts[random.units[seen]]) & (units.copies > 0)
+        sizes = np.bincount(groups, is_unseen)
+        distinct, place = np.unique(groups[random.units[seen]], return_inverse=True)
+        weights = (is_unseen / sizes[groups].clip(min=1)).astype(np.float32)
+        averages = sparse.csr_matrix(summing(groups, len(sizes), weights))[distinct]
+        usual = self.terms.rows(averages)
+        rows.covariates[seen], rows.directions[seen] = (
+            usual.covariates[place],
+            usual.directions[place],
+        )
+        rows.level_effects.leaning[seen] = usual.level_effects.leaning[place]
+        probabilities = softmax(prior.logits)
+        means = averages @ probabilities
+        logits[seen] = centred_logs(normalised(means))[place]
+        # An offset moves a group's mean less than it moves a single post's odds.
+        moved = (means - averages @ probabilities**2).sum(1)
+        response[seen] = (moved / (means * (1 - means)).sum(1).clip(min=1e-9))[place]
+        return rows, logits, response
