@@ -71,7 +71,7 @@ def open_rater(rater):
             process(*SQDL, "train", "data=semeval2017", f"hydra.run.dir={folder}")
             return sqdl.load(folder)
     model = sqdl.load(rater)
-    features = model._pipeline.features
+    features = model._rater.pipeline.features
     if isinstance(encoder := getattr(features, "parts", {}).get("encoder", features), Encoder):
         # The same corpora are read many times, so their embeddings are kept on disk.
         encoder._shared.store = EmbeddingStore(digest(encoder.outside_inputs(), rater))

@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 from common import experiment, generated_posts, header, row, timed, times
+from sqdl.analysis.two_stage import rescore
 
 import sqdl
-from sqdl.analysis.two_stage import rescore
 from sqdl.text.posts import Posts
 
 POSTS, GROUPS, TIMED = 400_000, 20, 1_500

@@ -1,5 +1,6 @@
 """Sentiment quantification: the share of each class among posts, with intervals."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +14,22 @@ if TYPE_CHECKING:
 __all__ = ["SqdlError", "fit", "load", "quantifier"]
 
 
-def load(run: str | Path, device: str = "auto") -> "Model":
-    """Open a run's folder, a ready model such as "general", `hf:NAME` or `column:NAME`."""
+def load(
+    run: str | Path,
+    device: str = "auto",
+    *,
+    classes: str | Sequence[str] | None = None,
+    question: str | Path | None = None,
+    calls: int | None = None,
+) -> "Model":
+    """Open a run's folder, a ready model such as "general", `hf:NAME` or `column:NAME`.
+
+    "custom" and `llm:NAME` answer a question of your own: give its `classes`, or a `question` file.
+    `calls` caps the requests to a language model's server in each call (2,000).
+    """
     from sqdl.api import Model
 
-    return Model(run, device=device)
+    return Model(run, device=device, classes=classes, question=question, calls=calls)
 
 
 def fit(posts: Any, *overrides: str, output: str | Path | None = None, **settings: Any) -> "Model":

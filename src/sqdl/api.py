@@ -12,30 +12,34 @@ from typing import Any, TypedDict, TypeVar, Unpack, cast
 import numpy as np
 import polars as pl
 
-from sqdl.analysis import contrasts, trust
+from sqdl.analysis import coders, contrasts, trust
 from sqdl.analysis.audit import draw_sheet
-from sqdl.analysis.column import column_pipeline
-from sqdl.analysis.predict import predictions
+from sqdl.analysis.predict import corrected_predictions, predictions
+from sqdl.analysis.raters import Scoring, open_rater
 from sqdl.analysis.reasons import reasons_column
 from sqdl.analysis.sampled import with_drawn_options
-from sqdl.analysis.scoring import score_posts
 from sqdl.analysis.shares import NET, Analysis
-from sqdl.analysis.sheets import read_sheets, sheet_files, sheet_list
+from sqdl.analysis.sheets import (
+    label_choices,
+    read_sheets,
+    require_random_labels,
+    sheet_files,
+    sheet_list,
+)
 from sqdl.analysis.source import Source, user_names
 from sqdl.analysis.topics import Given, Topics, topic_files
 from sqdl.analysis.truth import evaluate_table
-from sqdl.analysis.two_stage import rescore
 from sqdl.data.reading import ReadOptions
 from sqdl.errors import SqdlError, require_choice, require_range
 from sqdl.files import write_text
 from sqdl.hardware import find_device, own_threads
-from sqdl.pipeline.pipeline import Pipeline
-from sqdl.pipeline.ready import model_files, open_pipeline, pilot_for
+from sqdl.pipeline.ready import model_files
 from sqdl.progress import step
 from sqdl.reports import tables, terminal
 from sqdl.reports.export import check_output, write_table
 from sqdl.reports.opening import opening
 from sqdl.reports.sheet import write_sheet
+from sqdl.uncertainty.error_model import CUSTOM
 
 log = logging.getLogger(__name__)
 PathLike = str | Path
@@ -61,13 +65,19 @@ class Reading(TypedDict, total=False):
     device: str | None
 
 
-class Options(Reading, total=False):
-    """Also how to cut and weigh them, and the sheets of labels."""
+class Labelled(Reading, total=False):
+    """Also the sheets of labels."""
+
+    labels: Any
+    labels_are_random: bool
+
+
+class Options(Labelled, total=False):
+    """Also how to cut and weigh the posts, and where to write the coders' disagreements."""
 
     topic: Given | None
     weight: str | None
-    labels: Any
-    labels_are_random: bool
+    disagreements: PathLike | None
     encode_all: bool
 
 
@@ -89,17 +99,25 @@ class Model:
     Results are Polars frames for Polars input, and pandas frames otherwise.
     """
 
-    def __init__(self, run: PathLike, for_command: bool = False, device: str = "auto"):
+    def __init__(
+        self,
+        run: PathLike,
+        for_command: bool = False,
+        device: str = "auto",
+        classes: str | Sequence[str] | None = None,
+        question: PathLike | None = None,
+        calls: int | None = None,
+    ):
         self._name, self._for_command, self._device = str(run), for_command, device
         self._column = self._name.removeprefix("column:") if self._name[:7] == "column:" else None
-        self._pipeline = None if self._column is not None else open_pipeline(self._name)
-        self._pilot = self._pipeline and pilot_for(self._name, self._pipeline)
+        self._question_files = [] if question is None else [Path(question).expanduser()]
+        self._rater = open_rater(self._name, classes, question, calls)
 
     @property
     def classes(self) -> list[str]:
-        if self._pipeline is None:
-            raise SqdlError(f"The classes of {self._name} are those of the file that it reads.")
-        return self._pipeline.classes
+        if (classes := self._rater.classes()) is None:
+            raise SqdlError(f"The classes of {self._name} are those of the files that it reads.")
+        return classes
 
     @_on_its_device
     def quantify(
@@ -205,7 +223,7 @@ class Model:
                 )
         source = self._source(posts, options, by, every)
         _check_outputs(source, output)
-        analysis = self._analyse(source, options)
+        analysis = self._analyse(source, options, needs_labels=False)
         sheet = draw_sheet(analysis, count, per_group is not None, seed)
         if output:
             write_sheet(sheet, Path(output))
@@ -246,15 +264,23 @@ class Model:
 
     @_on_its_device
     def predict(
-        self, posts: Any, *, output: PathLike | None = None, **options: Unpack[Reading]
+        self, posts: Any, *, output: PathLike | None = None, **options: Unpack[Labelled]
     ) -> Any:
         """The input's columns with each post's class and probabilities, under its pandas index.
 
-        With `output` the rows are streamed to that file, and nothing is returned.
+        With `output` the rows are streamed to that file, and nothing is returned. With
+        `labels` the probabilities are those that the labels have corrected.
         """
-        source = self._source(posts, options, known=Reading, keep_columns=True)
+        source = self._source(posts, options, known=Labelled, keep_columns=True)
         _check_outputs(source, output)
-        chunks = predictions(self._pipeline_for(source), source, options.get("scheduler"))
+        chunks: Iterable[pl.DataFrame]
+        if self._rater.scores_posts_alone and options.get("labels") is None:
+            pipeline = self._rater.pipeline_for(source, self._rater.question_for([]))
+            chunks = predictions(pipeline, source, options.get("scheduler"))
+        else:
+            analysis = self._analyse(source, cast(Options, {**options, "encode_all": True}))
+            source.notes += trust.label_notes(analysis)
+            chunks = [corrected_predictions(analysis)]
         with step("Scoring the posts"):
             if output:
                 write_table(chunks, Path(output))
@@ -282,38 +308,56 @@ class Model:
         style = "--{}" if self._for_command else "{}="
         how = ReadOptions(want_time=every is not None, option_style=style, **reading)
         other_inputs = [*sheet_files(options.get("labels")), *topic_files(options.get("topic"))]
-        return Source(posts, how, every, [*other_inputs, *model_files(self._name)])
-
-    def _pipeline_for(self, source: Source) -> Pipeline:
-        return self._pipeline or column_pipeline(source)
+        return Source(
+            posts, how, every, [*other_inputs, *self._question_files, *model_files(self._name)]
+        )
 
     def _analyse(
-        self, source: Source, options: Options, level: float = 0.9, needs_net: bool = False
+        self,
+        source: Source,
+        options: Options,
+        level: float = 0.9,
+        needs_net: bool = False,
+        needs_labels: bool = True,
     ) -> Analysis:
+        """Score the posts and read the sheets. `needs_labels` applies to a model with no rater."""
         require_range("level", level, 0.5, 0.99)
-        pipeline, topics = self._pipeline_for(source), _topics(options)
+        sheets = sheet_list(options.get("labels"))
+        question = self._rater.question_for(sheets)
+        pipeline = self._rater.pipeline_for(source, question)
+        source.options = replace(source.options, filled=tuple(question.columns if question else ()))
+        if not source.options.want_label:
+            source.options = replace(source.options, keeps_unrated=True)
         if needs_net and (pipeline.polarity is None or NET in pipeline.classes):
             raise SqdlError(
                 f"Net sentiment needs ordered classes, unlike {', '.join(pipeline.classes)}. "
-                "Train with data.order=[...], from the most negative to the most positive."
+                "List them from the most negative: in data.order=[...] for training, or in a "
+                "question file with `ordered: true`."
             )
-        sheets, are_random = (
-            sheet_list(options.get("labels")),
-            bool(options.get("labels_are_random")),
-        )
+        are_random = bool(options.get("labels_are_random"))
         if are_random and not sheets:
             raise SqdlError("There are no labels to take as a random sample. Add --labels.")
         rows = None
         if sheets:
             rows = read_sheets(sheets, pipeline.classes, source.options, are_random)
             source.options = with_drawn_options(source.options, rows)
-        pilot = None if options.get("encode_all") else self._pilot
-        scheduler = options.get("scheduler")
+        if needs_labels and pipeline.error_model.rater == CUSTOM:
+            require_random_labels(rows)
+        if disagreements := options.get("disagreements"):
+            if not sheets:
+                raise SqdlError("There are no labels to find disagreements in. Add --labels.")
+            check_output(Path(disagreements), source.input_files)
+        how = Scoring(_topics(options), options.get("scheduler"), bool(options.get("encode_all")))
         with step("Scoring the posts"):
-            table = score_posts(pilot or pipeline, source, topics, scheduler)
-            sampled = rescore(table, pipeline, scheduler) if pilot else None
-        notes = [*source.account, *filter(None, [sampled, pipeline.caveat])]
-        return Analysis(pipeline, table, source.options, rows, level, notes)
+            table = self._rater.score(pipeline, question, source, how)
+        notes = [*source.account, *filter(None, [pipeline.caveat])]
+        analysis = Analysis(pipeline, table, source.options, rows, level, notes, question)
+        if disagreements and analysis.labels:
+            sheet = coders.disagreements(analysis.labels, label_choices(pipeline.classes))
+            if len(sheet):
+                write_sheet(sheet, Path(disagreements))
+            notes.append(f"Disagreements written to {disagreements}: {len(sheet):,}.")
+        return analysis
 
     def _result(self, table: pl.DataFrame, posts: Any, source: Source, notes: list[str]) -> Any:
         _log_account(source, notes)

@@ -23,7 +23,9 @@ app = Typer(
     rich_markup_mode=None,
 )
 _FORMATS = ".csv, .tsv, .json, .jsonl, .parquet or .xlsx"
-_MODELS = "A run's folder, general, accurate, multilingual, hf:NAME or column:NAME."
+_MODELS = (
+    "A run's folder, general, accurate, multilingual, hf:NAME, llm:NAME, column:NAME or custom."
+)
 
 Run = Annotated[str, Argument(metavar="MODEL", help=_MODELS)]
 Posts = Annotated[list[Path], Argument(metavar="POSTS...", help="Files of posts, or folders.")]
@@ -46,14 +48,24 @@ _GROUPS = [
     _flag("by", _MANY, "A column to group by, or `file`."),
     _flag("every", _ONE, "The length of a period: 15min, 6h, 1d, 1w, 1mo..."),
 ]
+_QUESTION = [
+    _flag("classes", _ONE, "With custom or llm:NAME, your own classes: late,luggage,other."),
+    _flag("question", _ONE, "Instead, a YAML file with a question and its classes."),
+    _flag("calls", int | None, "With llm:NAME, the most requests to make.  [default: 2000]"),
+]
+_LABELS = [
+    _flag("labels", _MANY, "A sheet with labels, such as one from `sqdl audit`."),
+    _flag("labels_are_random", bool, "Sheets that sqdl did not draw are random samples.", False),
+]
 _ESTIMATES = [
     _flag("topic", _MANY, 'A group from keywords, "delays=late,delay*", or a file of such lines.'),
     _flag("weight", _ONE, "A column to weigh posts by, such as likes."),
-    _flag("labels", _MANY, "A sheet with labels, such as one from `sqdl audit`."),
-    _flag("labels_are_random", bool, "Sheets that sqdl did not draw are random samples.", False),
+    *_LABELS,
+    _flag("disagreements", _ONE, "Write the posts that coders disagree on to this sheet."),
     _flag("encode_all", bool, "With accurate or multilingual, encode every post.", False),
 ]
 _READING = [
+    *_QUESTION,
     _flag("where", _MANY, 'Keep the rows that match, as in "lang=en" or "followers>100".'),
     _flag("scale", _ONE, "With column:NAME, the most negative and most positive score: 1..5."),
     _flag("text", _ONE, "The column of text, where it is not obvious."),
@@ -145,7 +157,7 @@ def label(sheet: Annotated[Path, Argument(help="A file from `sqdl audit`.")]) ->
     label_sheet(sheet)
 
 
-@_command(*_READING)
+@_command(*_LABELS, *_READING)
 def predict(
     run: Run,
     posts: Posts,
@@ -228,7 +240,8 @@ def _load(run: str, flags: dict[str, Any]) -> "Model":
     show_messages()
     for module in flags.pop("plugin") or []:
         import_plugin(module)
-    return Model(run, for_command=True)
+    asked = {flag.name: flags.pop(flag.name) for flag in _QUESTION}
+    return Model(run, for_command=True, **asked)
 
 
 def _wrote(*paths: Path | None) -> None:

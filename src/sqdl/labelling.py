@@ -18,7 +18,7 @@ from sqdl.reports.sheet_editing import set_cell
 
 _UNDO, _SKIP, _QUIT = "u\x7f\x08", "s ", "q\x04"
 _KEYS = [key for key in string.digits[1:] + string.ascii_letters if key not in "usq"]
-_OWN_COLUMNS = ("row", "text", "label", "choices", "chance", "draw")
+_OWN_COLUMNS = ("row", "text", "label", "question", "guide", "choices", "chance", "draw")
 _PLACE = "\0place"  # a name that no column has
 
 
@@ -80,7 +80,8 @@ def _show(sheet: pl.DataFrame, row: int | None, labels: list[str], choices: dict
     text = (post["text"] or "").removeprefix("'")
     lines = [line for part in text.splitlines() for line in textwrap.wrap(part, width)]
     keys = "   ".join(f"[{key}] {name}" for key, name in choices.items())
-    parts = ["   ".join(context), "\n".join(f"  {line}" for line in lines), keys]
+    shown = "\n".join(f"  {line}" for line in lines)
+    parts = ["   ".join(context), shown, post.get("question"), post.get("guide"), keys]
     print(
         printable("\n\n".join(filter(None, parts))),
         "[u] undo   [s] skip   [q] quit",

@@ -186,7 +186,6 @@ def test_other_letters_or_emoji_are_another_post(model, post, other):
         (lambda sheet: sheet.with_columns(label=pl.lit("postive")), "Did you mean 'positive'"),
         (lambda sheet: sheet.drop("text"), "no column text"),
         (lambda sheet: sheet.with_columns(text=pl.lit("???? ??? ?????")), "has lost letters"),
-        (lambda s: pl.concat([s, s.with_columns(label=pl.lit("neutral"))]), "two labels"),
     ],
 )
 def test_a_sheet_that_cannot_be_used_is_refused(model, demo, change, message):

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import sqdl
-from sqdl.analysis import two_stage
+from sqdl.analysis import raters
 from sqdl.errors import SqdlError
 from sqdl.pipeline.ready import READY_FOLDER, READY_MODELS, open_pipeline, pilot_for
 from sqdl.text.tokenize import LINK, MENTION, tokenize
@@ -117,20 +117,21 @@ def test_multilingual_reads_spanish():
 
 def test_a_sample_of_a_slow_model_gives_nearly_its_shares(model, demo, monkeypatch):
     """The demo's model stands in for the encoder, and `general` is its pilot."""
-    monkeypatch.setattr(two_stage, "MAX_ENCODED", 900)
+    monkeypatch.setattr(raters, "MAX_ENCODED", 900)
     posts = pl.concat(demo.with_columns(pl.col("text") + f" {n}") for n in range(8))
     posts = posts.with_columns(part=pl.col("topic").rank("dense") % 3)
     two_step = copy(model)
-    two_step._pilot = pilot_for("accurate", model._pipeline)
+    pipeline = model._rater.pipeline
+    two_step._rater = raters.SavedModel(pipeline, pilot_for("accurate", pipeline))
     with mock.patch.object(
-        two_stage, "class_probabilities", side_effect=two_stage.class_probabilities
+        raters, "class_probabilities", side_effect=raters.class_probabilities
     ) as encoded:
         sampled = two_step.quantify(posts, by="part")
     assert sum(len(call.args[1]) for call in encoded.call_args_list) == 900
     whole = two_step.quantify(posts, by="part", encode_all=True)
     assert whole.equals(model.quantify(posts, by="part"))
     pilot = copy(model)
-    pilot._pipeline = two_step._pilot
+    pilot._rater = raters.SavedModel(two_step._rater.pilot, None)
     gap, pilots_gap = (
         (each["share"] - whole["share"]).abs().mean()
         for each in (sampled, pilot.quantify(posts, by="part"))

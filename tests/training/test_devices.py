@@ -51,7 +51,7 @@ def test_gradients_are_clipped_under_mixed_precision(train):
 def test_weights_trained_in_bfloat16_give_a_model_in_float32(network, train, tiny_encoder):
     setup = network.format(encoder=tiny_encoder["BertModel"]).split()
     folder, _ = train(*setup, *MLP[2:], "trainer.precision=bf16-true")
-    for weights in sqdl.load(folder)._pipeline.classifier.parameters():
+    for weights in sqdl.load(folder)._rater.pipeline.classifier.parameters():
         assert weights.dtype == torch.float32
         assert weights.equal(weights.bfloat16().float())
 

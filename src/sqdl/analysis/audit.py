@@ -8,10 +8,10 @@ import polars as pl
 from sqdl.analysis.grouping import level_numbers
 from sqdl.analysis.marks import write_marks
 from sqdl.analysis.shares import Analysis
-from sqdl.analysis.sheets import IRRELEVANT
+from sqdl.analysis.sheets import label_choices
 from sqdl.analysis.source import user_names
 from sqdl.analysis.topics import SEPARATOR
-from sqdl.data.reading.labels import CHOICE_SEPARATOR, label_keys
+from sqdl.data.reading.labels import CHOICE_SEPARATOR
 from sqdl.errors import SqdlError
 from sqdl.uncertainty import planning
 from sqdl.uncertainty.strata import by_score
@@ -22,7 +22,7 @@ def draw_sheet(analysis: Analysis, count: int, per_group: bool, seed: int) -> pl
     table, texts = analysis.table, _undrawn_texts(analysis)
     rng = np.random.default_rng([seed, len(analysis.labels.rows) if analysis.labels else 0])
     probabilities = analysis.posterior.probabilities[texts["unit"].to_numpy()]
-    order = np.argsort(by_score(probabilities, texts["group"].to_numpy()), kind="stable")
+    order = np.argsort(_places(analysis, texts, probabilities), kind="stable")
     texts, probabilities = texts[order], probabilities[order]
 
     group = level_numbers(texts, "group")
@@ -35,6 +35,18 @@ def draw_sheet(analysis: Analysis, count: int, per_group: bool, seed: int) -> pl
     drawn = texts.filter(planning.systematic(chances, stratum, rng))
     # Shuffled, so that a sheet filled in from the top is a random sample too.
     return _sheet(analysis, drawn[rng.permutation(len(drawn))])
+
+
+def _places(analysis: Analysis, texts: pl.DataFrame, probabilities: np.ndarray) -> np.ndarray:
+    """Return a key that lines the texts up, so that even steps along it spread the draw.
+
+    They spread over groups and scores, or over the words while nothing has scored them yet.
+    """
+    posterior, groups = analysis.posterior, texts["group"].to_numpy()
+    if analysis.pipeline.word_guides is None or posterior.unknowns.fit is not None:
+        return by_score(probabilities, groups)
+    assert posterior.cells.words is not None
+    return groups + planning.by_words(posterior.cells.words)[texts["unit"].to_numpy()]
 
 
 def _undrawn_texts(analysis: Analysis) -> pl.DataFrame:
@@ -65,18 +77,34 @@ def _undrawn_texts(analysis: Analysis) -> pl.DataFrame:
     return copies.agg(pl.col("unit", "post", "group").first(), pl.col("weight").sum())
 
 
+def _wording(analysis: Analysis, posts: pl.Series) -> list[pl.Series]:
+    """Return the columns `question` and `guide`, as far as the question has words for them."""
+    question, columns = analysis.question, []
+    if question is None:
+        return []
+    cells = analysis.table.posts.select("row", "^fill:.*$")[posts]
+    filled = [question.filled(row) for row in cells.iter_rows(named=True)]
+    if question.text:
+        columns.append(pl.Series("question", [each.text for each in filled]))
+    if any(question.classes.values()):
+        columns.append(pl.Series("guide", ["\n".join(each.guide()) for each in filled]))
+    return columns
+
+
 def _sheet(analysis: Analysis, drawn: pl.DataFrame) -> pl.DataFrame:
-    table, classes = analysis.table, analysis.pipeline.classes
-    choices = classes if IRRELEVANT in label_keys(classes) else [*classes, IRRELEVANT]
+    table, choices = analysis.table, label_choices(analysis.pipeline.classes)
     tag = zlib.crc32(drawn["post"].to_numpy().tobytes())
     sheet = table.posts[drawn["post"]].select(
         "row",
         *table.keys,
         table.texts[drawn["post"].to_numpy()],
-        label=pl.lit(None, pl.String),
+        pl.lit(None, pl.String).alias("label"),
+        *_wording(analysis, drawn["post"]),
         choices=pl.lit(CHOICE_SEPARATOR.join(choices)),
         chance=drawn["chance"].round_sig_figs(3),
-        draw=write_marks(drawn, int(table.is_counted.sum()), tag, analysis.options),
+        draw=write_marks(
+            drawn, int(table.is_counted.sum()), tag, analysis.options, analysis.question
+        ),
     )
     topic = pl.col("^topic$").str.replace_all(SEPARATOR, ", ")
     return user_names(sheet.with_columns(topic))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 import torch
-from torch import Tensor
 
+from sqdl.analysis.question import Question
 from sqdl.analysis.scales import NEUTRAL_WITHIN, Scale, Scores, infer_scale
 from sqdl.analysis.source import Source
 from sqdl.analysis.verdicts import SENTIMENTS, read_verdicts
@@ -15,9 +15,9 @@ from sqdl.data.corpus import MAX_CLASSES
 from sqdl.data.reading.labels import label_keys
 from sqdl.data.reading.numbers import NumberParser
 from sqdl.errors import SqdlError
-from sqdl.features.base import Features, Inputs
-from sqdl.models.base import Classifier
+from sqdl.features.base import Features
 from sqdl.pipeline.pipeline import UNTESTED, Pipeline
+from sqdl.pipeline.unrated import AsGiven
 from sqdl.quantifiers.methods.counting import CC
 from sqdl.quantifiers.sketches import Sketcher
 from sqdl.text.posts import Posts
@@ -34,24 +34,24 @@ class Column(Features):
     cells: pl.Series
     probabilities: np.ndarray
 
+    rates_any_text = False
+
     def to_vectors(self, posts: Posts) -> np.ndarray:
-        rows = pl.int_range(len(self.cells), eager=True)
-        return self.probabilities[posts.table[self.name].replace_strict(self.cells, rows)]
+        """Any other cell gets even odds."""
+        rows, classes = pl.int_range(len(self.cells), eager=True), self.probabilities.shape[1]
+        found = posts.table[self.name].replace_strict(self.cells, rows, default=len(self.cells))
+        return np.vstack([self.probabilities, np.full(classes, 1 / classes)])[found]
 
 
-@dataclass
-class AsGiven(Classifier):
-    def predict(self, inputs: Inputs) -> Tensor:
-        return torch.from_numpy(inputs).float()
-
-
-def column_pipeline(source: Source) -> Pipeline:
-    """Read the column once to find its classes, and have `source` skip the cells that have none."""
+def column_pipeline(source: Source, question: Question | None = None) -> Pipeline:
+    """Read the column once to find its classes, and tell `source` the cells that have none."""
     [name] = source.options.extra
     column = f"extra:{name}"
     cells, counts = _counted(chunk[column] for chunk in source.chunks())
     numbers = NumberParser(name, lambda: source.whole_column(column))(cells).to_numpy()
     if source.options.scale is not None or _is_most(np.isfinite(numbers), counts):
+        if question is not None:
+            raise SqdlError(f"The scores in '{name}' are read as sentiment. Leave out the classes.")
         scale = _scale(source, name, Scores.of(numbers, counts.to_numpy()))
         readable, wanted = scale.holds(numbers), f"scores on the scale {scale}"
         classes, probabilities = SENTIMENTS, _from_scores(scale.signed(numbers[readable]))
@@ -60,9 +60,9 @@ def column_pipeline(source: Source) -> Pipeline:
             f"to {scale.positive:g} (positive)."
         )
     else:
-        verdicts = read_verdicts(cells, counts)
+        verdicts = read_verdicts(cells, counts, None if question is None else [*question.classes])
         readable, wanted = verdicts.is_not_null().to_numpy(), "verdicts"
-        classes = _classes(name, verdicts.drop_nulls())
+        classes = [*question.classes] if question else _classes(name, verdicts.drop_nulls())
         probabilities = (verdicts.drop_nulls().to_numpy()[:, None] == classes).astype(float)
     if not readable.all():
         unreadable = cells.filter(~readable)
@@ -73,10 +73,17 @@ def column_pipeline(source: Source) -> Pipeline:
             )
         source.options = replace(source.options, unreadable_extra=frozenset(unreadable))
         examples = ", ".join(repr(cell[:40]) for cell in unreadable.head(3))
-        source.notes.append(f"Cells of '{name}' that are not {wanted} are skipped: {examples}.")
+        source.notes.append(f"Cells of '{name}' that are not {wanted} count as none: {examples}.")
     features = Column(column, cells.filter(readable), probabilities)
     return Pipeline(
-        classes, features, AsGiven(), Sketcher(), CC(), ErrorModel.untested(), caveat=UNTESTED
+        classes,
+        features,
+        AsGiven(),
+        Sketcher(),
+        CC(),
+        ErrorModel.untested(),
+        bool(question and question.ordered),
+        caveat=UNTESTED,
     )
 
 

@@ -17,7 +17,7 @@ from sqdl.uncertainty.cells import Cells, Growing
 from sqdl.uncertainty.labels import Labels, RandomLabels
 
 
-def own_cells(partition: Partition) -> Cells:
+def own_cells(partition: Partition, pipeline: Pipeline) -> Cells:
     """Return the cells of the input alone. A post of weight 0 is as if filtered out."""
     table = partition.table
     posts = np.flatnonzero(table.is_counted).astype(np.int32)
@@ -28,24 +28,27 @@ def own_cells(partition: Partition) -> Cells:
         *_levels(partition.cell_names, partition),
         weights=table.weights,
         design_weights=[] if table.weights is None else [table.weights],
+        design_filters=[] if table.could_be_rated is None else [table.could_be_rated],
         read_texts=table.texts.__getitem__,
+        word_guides=pipeline.word_guides,
     )
 
 
 def labelled_cells(
     partition: Partition, pipeline: Pipeline, matched: Matched, draws: list[Draw]
 ) -> tuple[Cells, Labels | None]:
-    cells, given = own_cells(partition), matched.labelled.drop_nulls("post")
+    cells, given = own_cells(partition, pipeline), matched.labelled.drop_nulls("post")
     random = given.clear()
     if draws:
         random = with_faults(matched.rows, draws, partition)
         # Posts picked by hand say nothing of others, so those from elsewhere are of no use.
-        others = random.filter("is_elsewhere").unique(["hash", *matched.scope], keep="first")
+        others = random.filter("is_elsewhere").unique("item", keep="first")
         others = others.sort("hash", *matched.scope)
         others = others.with_columns(post=pl.int_range(pl.len()) + len(partition.table.posts))
         cells = _with_design(_with_others(cells, others, partition, pipeline), others, draws)
         random = pl.concat([random.drop_nulls("post"), others])
-        given = pl.concat([given, others.select(given.columns)])
+        coded = matched.labelled.drop("post").join(others.select("item", "post"), "item")
+        given = pl.concat([given, coded.select(given.columns)])
     if given.is_empty():
         return cells, None
     labels = _answers(cells, given, matched, len(pipeline.classes))
@@ -63,6 +66,7 @@ def labelled_cells(
         pl.col("chance").fill_null(1),
         "sheet",
         "passed_over",
+        pl.col("is_disputed").mean().over("sheet"),
         "is_elsewhere",
         "has_drifted",
         "is_filtered",
@@ -89,7 +93,10 @@ def _answers(cells: Cells, given: pl.DataFrame, matched: Matched, classes: int) 
     np.add.at(counts, (row, votes["answer"].to_numpy()), 1)
     of_unit = np.full(len(cells.units.posts), -1, dtype=np.int32)
     of_unit[units] = np.arange(len(units))
-    return Labels(counts / counts.sum(1, keepdims=True), of_unit)
+    disputed = cells.units_of(given.filter("is_disputed")["post"].to_numpy())
+    is_disputed = np.isin(cells.units.texts[units], cells.units.texts[disputed])
+    is_disputed &= (counts > 0).sum(1) > 1
+    return Labels(counts / counts.sum(1, keepdims=True), of_unit, disputed=units[is_disputed])
 
 
 def _with_others(
@@ -121,6 +128,7 @@ def _with_others(
         weights=np.append(weights, np.zeros(len(others))),
         design_weights=cells.design_weights,
         read_texts=read_texts,
+        word_guides=cells.word_guides,
     )
 
 
@@ -128,7 +136,7 @@ def _with_design(cells: Cells, others: pl.DataFrame, draws: list[Draw]) -> Cells
     """Add each weight and filter that a sheet was drawn under. Its other posts have theirs."""
     sheets, recorded = others["sheet"].to_numpy(), others["drawn_own"].to_numpy()
     weights = [(own, np.full(len(others), np.nan)) for own in cells.design_weights]
-    filters: list[tuple[np.ndarray, np.ndarray]] = []
+    filters = [(own, np.ones(len(others), dtype=bool)) for own in cells.design_filters]
     for draw in draws:
         if draw.weights is not None:
             of_others = _entry(weights, draw.weights, np.full(len(others), np.nan))

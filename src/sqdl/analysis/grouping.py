@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from sqdl.analysis.scoring import TIME_KEYS, ScoredPosts
+from sqdl.analysis.scoring import MAX_GROUPS, TIME_KEYS, ScoredPosts
 from sqdl.analysis.topics import SEPARATOR
 
 _SLICE = 100_000  # posts at a time, to bound memory
@@ -25,6 +25,14 @@ class Partition:
             for part in keys.iter_slices(_SLICE)
         )
         self.cell_of_post = pl.concat(cells).cast(pl.Int32).to_numpy(writable=True)
+
+    @classmethod
+    def finest(cls, table: ScoredPosts) -> "Partition":
+        """Cut by the command's own groups and periods, and further by those of any audit."""
+        audited = [each.name for each in table.posts.select("^audited:.*$") if not each.has_nulls()]
+        if audited and table.posts.select(*table.keys, *audited).n_unique() <= MAX_GROUPS:
+            return cls(table, [*table.keys, *audited])
+        return cls(table, table.keys)
 
     @property
     def group_columns(self) -> list[str]:

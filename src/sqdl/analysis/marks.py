@@ -11,7 +11,10 @@ from typing import Any
 
 import polars as pl
 
+from sqdl.analysis.question import Question
 from sqdl.data.reading import ReadOptions
+
+SETTLES = "settles a disagreement"  # the mark of a sheet that overrules the coders
 
 _MARK = r"(?is)random (\d+) of \d+, 1 in ([\d.]+) of (\d+) posts, (\w+)(.*)"
 _OPTIONS: dict[str, Any] = {
@@ -22,10 +25,18 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def write_marks(drawn: pl.DataFrame, population: int, tag: int, options: ReadOptions) -> pl.Series:
+def write_marks(
+    drawn: pl.DataFrame, population: int, tag: int, options: ReadOptions, question: Question | None
+) -> pl.Series:
     """Mark each drawn text, which has a `weight` and `stands_for` so many average posts."""
-    given = {"by": list(options.by), "where": list(options.where), "weight": options.weight}
+    given: dict[str, Any] = {
+        "by": list(options.by),
+        "where": list(options.where),
+        "weight": options.weight,
+    }
     given = {name: value for name, value in given.items() if value}
+    if question is not None and question.is_worded:
+        given["question"] = question.fields()
     marks = []
     for place, (rate, weight) in enumerate(drawn.select("stands_for", "weight").rows(), 1):
         mark = f"random {place} of {len(drawn)}, 1 in {max(rate, 0.01):.2f} of {population} posts"
@@ -51,7 +62,15 @@ def read_marks(draw: pl.Series) -> pl.DataFrame:
         stands_for=stands_for.cast(pl.Float64),
         population=population.cast(pl.Int64),
         tag=tag.str.to_lowercase(),
+        settles=(draw.str.to_lowercase() == SETTLES).fill_null(False),
     )
+
+
+def question_in(mark: str) -> Question | None:
+    """Return the question that a mark holds, if any."""
+    with suppress(ValueError, KeyError):
+        return Question.from_fields(json.loads(mark[mark.index("{") :])["question"], "A sheet")
+    return None
 
 
 def _options(written: str) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from sqdl.analysis.column import Column
 from sqdl.analysis.grouping import Partition
 from sqdl.data.reading import plain_text
 from sqdl.data.reading.labels import spelling_key
@@ -24,9 +23,15 @@ class Matched:
         self.table, self._partition = partition.table, partition
         # A topic follows from the text, so it never tells copies apart.
         self.scope = [name for name in partition.group_columns if name != "topic"]
-        self.rows = self._with_posts(self._with_hashes(sheets))
-        if isinstance(pipeline.features, Column):  # which has no answer for a post from elsewhere
-            self.rows = self.rows.with_columns(pl.when(pl.col("post") >= 0).then("sheet"))
+        rows = self._with_posts(self._with_hashes(sheets))
+        if not pipeline.features.rates_any_text:
+            rows = rows.with_columns(pl.when(pl.col("post") >= 0).then("sheet"))
+        # An item is one post, in this input or elsewhere. Several coders may have labelled it.
+        groups = [spelling_key(pl.col(name)) for name in self.scope]
+        elsewhere = pl.when(pl.col("post").is_null()).then(pl.struct("hash", *groups))
+        rows = rows.with_columns(item=pl.struct("post", elsewhere.alias("other")).rank("dense"))
+        self.coded = rows.filter(LABELLED, ~pl.col("settles"))
+        self.rows = _settled(rows)
         self.labelled = self.rows.filter(LABELLED)
         is_used = pl.col("post").is_not_null() | pl.col("sheet").is_not_null()
         if len(self.labelled) and self.labelled.filter(is_used).is_empty():
@@ -101,8 +106,13 @@ class Matched:
 
         def matched(applies: pl.Expr | pl.Series, *on: pl.Expr) -> pl.DataFrame:
             key = pl.struct("hash", *on).alias("key")
-            first = copies.select(key, "found").unique("key", keep="first")
-            joined = sheets.with_columns(key).join(first, "key", "left", maintain_order="left")
+            found = copies.select(key, "found").group_by("key", maintain_order=True).agg("found")
+            joined = sheets.with_columns(key).join(found, "key", "left", maintain_order="left")
+            # A sheet that repeats a text means its next copy, unless it names several coders.
+            repeat = pl.int_range(pl.len()).over("number", "key") * ~pl.col("has_coders")
+            joined = joined.with_columns(
+                pl.col("found").list.get(repeat % pl.col("found").list.len())
+            )
             post = pl.coalesce("post", pl.when(applies).then("found"))
             return joined.with_columns(post=post).drop("key", "found")
 
@@ -113,6 +123,15 @@ class Matched:
         # In the very file that was audited, a row counts even if its group's name was changed.
         is_same_file = (pl.col("population") == int(table.is_counted.sum())).fill_null(True)
         return matched(is_same_file, pl.col("row"))
+
+
+def _settled(rows: pl.DataFrame) -> pl.DataFrame:
+    """Let a sheet of disagreements overrule the coders, and mark the items still in dispute."""
+    answer, settles = pl.col("answer"), pl.col("settles")
+    ruling = answer.filter(settles).drop_nulls().last().over("item")
+    rows = rows.with_columns(answer=pl.when(LABELLED).then(pl.coalesce(ruling, answer)))
+    rows = rows.filter(~settles | LABELLED & ~(LABELLED & ~settles).any().over("item"))
+    return rows.with_columns(is_disputed=answer.drop_nulls().n_unique().over("item") > 1)
 
 
 def _is_damaged_copy(copy: str, text: str) -> bool:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 from torch import Tensor
 
 from sqdl.analysis.cuts import chunks_noting_cuts
+from sqdl.analysis.shares import Analysis
+from sqdl.analysis.sheets import IRRELEVANT
 from sqdl.analysis.source import Source, user_names
 from sqdl.analysis.workers import map_chunks
 from sqdl.pipeline.pipeline import Pipeline
@@ -15,15 +18,27 @@ from sqdl.text.posts import Posts
 def predictions(
     pipeline: Pipeline, source: Source, scheduler: str | None
 ) -> Iterator[pl.DataFrame]:
-    classes = pl.Series("predicted", pipeline.classes)
-    for chunk, probabilities in map_chunks(
-        class_probabilities, pipeline, chunks_noting_cuts(source, pipeline), scheduler
-    ):
-        columns = pl.from_numpy(
-            probabilities.numpy(), [f"p_{name}" for name in classes], orient="row"
-        )
-        best = classes.gather(probabilities.argmax(1).numpy())
-        yield user_names(chunk.select("row", "^source:.*$").with_columns(best, *columns))
+    """Score the posts a chunk at a time."""
+    chunks = chunks_noting_cuts(source, pipeline)
+    for chunk, probabilities in map_chunks(class_probabilities, pipeline, chunks, scheduler):
+        yield _table(chunk, probabilities.numpy(), pipeline.classes)
+
+
+def corrected_predictions(analysis: Analysis) -> pl.DataFrame:
+    """Return the posterior's probabilities if there are labels, and else the rater's."""
+    table, classes = analysis.table, analysis.pipeline.classes
+    if analysis.labels is None:
+        return _table(table.posts, table.scored.evidence.probabilities.numpy(), classes)
+    posterior = analysis.posterior
+    units = posterior.cells.units_of(np.arange(len(table.posts)))
+    names = [*classes, IRRELEVANT][: posterior.columns]
+    return _table(table.posts, posterior.probabilities[units], names)
+
+
+def _table(posts: pl.DataFrame, probabilities: np.ndarray, classes: list[str]) -> pl.DataFrame:
+    columns = pl.from_numpy(probabilities, [f"p_{name}" for name in classes], orient="row")
+    best = pl.Series("predicted", classes).gather(probabilities.argmax(1))
+    return user_names(posts.select("row", "^source:.*$").with_columns(best, *columns))
 
 
 def class_probabilities(pipeline: Pipeline, posts: pl.DataFrame) -> Tensor:

@@ -82,7 +82,9 @@ def describe_draws(rows: pl.DataFrame, table: ScoredPosts, options: ReadOptions)
 def with_faults(rows: pl.DataFrame, draws: list[Draw], partition: Partition) -> pl.DataFrame:
     """Return the labelled rows of random sheets, with the columns of `RandomLabels`."""
     table, is_elsewhere = partition.table, pl.col("post").is_null()
-    rows = rows.drop_nulls("sheet")
+    # Each coder may have a copy of the sheet, and a post counts if any of them labelled it.
+    rows = rows.drop_nulls("sheet").sort(~LABELLED, maintain_order=True)
+    rows = rows.unique(["sheet", "item"], keep="first", maintain_order=True)
     keys = (table.posts[column].gather(rows["post"]) for column in partition.columns)
     rows = rows.with_columns(each.alias(f"key:{each.name}") for each in keys)
     of_sheets = pl.DataFrame(

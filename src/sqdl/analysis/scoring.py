@@ -28,6 +28,7 @@ class ScoredPosts:
     texts: Texts
     scored: Scored
     keys: list[str]  # the columns of groups, then `topic`, then `period`
+    could_be_rated: np.ndarray | None = None  # where a post itself may be why it has no verdict
 
     @property
     def groups(self) -> list[str]:

@@ -9,8 +9,9 @@ import polars as pl
 from sqdl.analysis.evidence import labelled_cells, own_cells
 from sqdl.analysis.grouping import Grouping, Partition
 from sqdl.analysis.matching import Matched
+from sqdl.analysis.question import Question
 from sqdl.analysis.sampled import Draw, describe_draws
-from sqdl.analysis.scoring import MAX_GROUPS, ScoredPosts
+from sqdl.analysis.scoring import ScoredPosts
 from sqdl.data.reading import ReadOptions
 from sqdl.evaluation.results import by_class
 from sqdl.pipeline.pipeline import Pipeline
@@ -29,16 +30,12 @@ class Analysis:
     sheets: pl.DataFrame | None
     level: float
     notes: list[str]
+    question: Question | None = None
     _groupings: dict[tuple[str, ...], "Shares"] = field(default_factory=dict, init=False)
 
     @cached_property
     def partition(self) -> Partition:
-        """The command's own groups and periods, cut further by those of any audit."""
-        posts, keys = self.table.posts, self.table.keys
-        audited = [each.name for each in posts.select("^audited:.*$") if not each.has_nulls()]
-        if audited and posts.select(*keys, *audited).n_unique() <= MAX_GROUPS:
-            return Partition(self.table, [*keys, *audited])
-        return Partition(self.table, keys)
+        return Partition.finest(self.table)
 
     @cached_property
     def labels(self) -> Matched | None:
@@ -51,7 +48,7 @@ class Analysis:
     @cached_property
     def posterior(self) -> Posterior:
         if self.labels is None:
-            return self.pipeline.quantify(own_cells(self.partition))
+            return self.pipeline.quantify(own_cells(self.partition, self.pipeline))
         given = labelled_cells(self.partition, self.pipeline, self.labels, self.draws)
         return self.pipeline.quantify(*given)
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from sqdl.analysis.marks import read_marks
-from sqdl.data.reading import MAX_POST_CHARS, ReadOptions
+from sqdl.analysis.marks import question_in, read_marks
+from sqdl.analysis.question import Question
+from sqdl.data.reading import MAX_POST_CHARS, ReadOptions, read_table
 from sqdl.data.reading.annotations import read_labels
-from sqdl.data.reading.columns import matching_columns
-from sqdl.data.reading.labels import label_keys
+from sqdl.data.reading.columns import find_column, matching_columns
+from sqdl.data.reading.labels import CHOICE_SEPARATOR, label_keys, merge_spellings
 from sqdl.errors import SqdlError, suggest
 
 IRRELEVANT = "irrelevant"
@@ -53,7 +54,50 @@ def read_sheets(
         rows = rows.with_columns(pl.concat(_group(table, key) for table in tables))
     unmarked = pl.col("number").cast(pl.String) if are_random else None
     sheet = pl.coalesce("tag", unmarked).rank("dense").cast(pl.Int64) - 1
-    return rows.with_columns(sheet=sheet).drop("tag", "number").drop_nulls("text")
+    return rows.with_columns(sheet=sheet).drop("tag").drop_nulls("text")
+
+
+def label_choices(classes: list[str]) -> list[str]:
+    """Return what a labeller may answer."""
+    return classes if IRRELEVANT in label_keys(classes) else [*classes, IRRELEVANT]
+
+
+def question_of(sheets: list[Any], from_labels: bool = True) -> Question | None:
+    """Return the question that a drawn sheet was for, or else the classes among its labels."""
+    tables = [read_table(sheet) for sheet in sheets]
+    for table in tables:
+        if question := question_in(_cells(table, "draw").drop_nulls().head(1).str.join()[0]):
+            return question
+    for table in tables:
+        if len(choices := _cells(table, "choices").drop_nulls()):
+            return Question.given(_without_irrelevant(choices[0].split(CHOICE_SEPARATOR)), None)
+    columns = [(table, find_column(table.columns, "label")) for table in tables if from_labels]
+    labels = [table[name].str.strip_chars().replace("", None) for table, name in columns if name]
+    if not labels:
+        return None
+    names = merge_spellings(unguarded(pl.concat(labels).drop_nulls())).unique().sort()
+    return Question.given(_without_irrelevant(names.to_list()), None)
+
+
+def require_random_labels(rows: pl.DataFrame | None) -> None:
+    """With no model, only a random sample can speak of the posts that have no label."""
+    labelled = None if rows is None else rows.drop_nulls("answer")
+    if labelled is None or labelled.is_empty():
+        raise SqdlError(
+            "custom has no model, so it needs labels. Draw posts with `sqdl audit custom`, fill "
+            "them in with `sqdl label`, and add that sheet with --labels."
+        )
+    if not labelled["sheet"].count():
+        raise SqdlError(
+            "custom needs labels on a random sample, and these may be hand-picked. Draw one with "
+            "`sqdl audit custom`, or add --labels-are-random if they are random or on all posts."
+        )
+
+
+def _without_irrelevant(names: list[str]) -> list[str]:
+    """Drop the answer that every sheet allows, unless it is one of only two classes."""
+    kept = [name for name, key in zip(names, label_keys(names), strict=True) if key != IRRELEVANT]
+    return unguarded(pl.Series(kept if len(kept) > 1 else names, dtype=pl.String)).to_list()
 
 
 def class_numbers(labels: pl.Series, classes: list[str], owner: str, cure: str = "") -> pl.Series:
@@ -101,14 +145,11 @@ def _rows(table: pl.DataFrame, name: str, classes: list[str]) -> pl.DataFrame:
         text=unguarded(table["text"]).str.head(MAX_POST_CHARS),
         answer=class_numbers(table["label"], [*classes, IRRELEVANT], name),
         chance=pl.when(chance.is_between(1e-30, 1)).then(chance),
+        has_coders=table["has_coders"],
         has_period=_column(table, "period") is not None,
         has_topic=_column(table, "topic") is not None,
         file=pl.lit(name),
     )
     if rows.filter(pl.col("text").is_null())["answer"].count():
         raise SqdlError(f"{name} has a label beside an empty text. Put the text back.")
-    given = rows.filter(~table["has_coders"]).drop_nulls(["row", "answer"])
-    given = given.unique(["row", "text", "answer"])
-    if (twice := given.filter(pl.struct("row", "text").is_duplicated())).height:
-        raise SqdlError(f"{name} gives row {twice['row'][0]} two labels. Keep one.")
     return rows

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from sqdl.analysis.coders import agreement
 from sqdl.analysis.sampled import could_be_drawn
 from sqdl.analysis.shares import Analysis, Shares
 from sqdl.uncertainty.forecast import narrowing
@@ -15,9 +16,11 @@ def label_notes(analysis: Analysis) -> list[str]:
     matched = analysis.labels
     if matched is None:
         return []
-    given, random, found = matched.labelled, pl.col("sheet").is_not_null(), pl.col("post") >= 0
+    # Posts are counted, not rows, since several coders may have labelled one.
+    given = matched.labelled.sort("sheet", nulls_last=True).unique("item", keep="first")
+    random, found = pl.col("sheet").is_not_null(), pl.col("post") >= 0
     kinds = {
-        "left empty": len(matched.rows) - len(given),
+        "left empty": matched.rows["item"].n_unique() - len(given),
         "on posts that are not in this input": len(given.filter(random, pl.col("post").is_null())),
         "not from a random sample, which fix only their own posts": len(
             given.filter(~random, found)
@@ -28,6 +31,8 @@ def label_notes(analysis: Analysis) -> list[str]:
     }
     used = len(given.filter(random | found))
     notes = [", ".join([f"{used:,} labels used", *(f"{n:,} {k}" for k, n in kinds.items() if n)])]
+    if (coders := agreement(matched)) is not None:
+        notes.append(str(coders))
     notes += [*_out_of_reach(analysis), *_agreement(analysis)]
     if (irrelevant := analysis.by([]).irrelevant) is not None:
         notes.append(
@@ -78,6 +83,8 @@ def _out_of_reach(analysis: Analysis) -> list[str]:
 
 def _agreement(analysis: Analysis) -> list[str]:
     posterior, classes = analysis.posterior, analysis.pipeline.classes
+    if analysis.pipeline.word_guides is not None:  # there is no model to agree with
+        return []
     if posterior.labels is None or (random := posterior.labels.random) is None:
         return []
     notes = []
@@ -86,13 +93,18 @@ def _agreement(analysis: Analysis) -> list[str]:
             f"The model trained on {count:,} of the labelled posts. Those count as a sample of "
             "the shares, but not as a test of the model."
         )
-    tests = random.take(~random.was_trained_on)
+    is_inferred = (
+        posterior.cells.scored.imputation_sd[posterior.cells.units.posts[random.units]] > 0
+    )
+    tests = random.take(~random.was_trained_on & ~is_inferred)
     answers = posterior.probabilities[tests.units, : len(classes)] * tests.weights[:, None]
     if not answers.any():
         return notes
     predicted = posterior.rater_verdicts(tests.units)
     agreed = answers[np.arange(len(answers)), predicted].sum() / answers.sum()
-    line = f"The model agreed with {agreed:.0%} of the random labels."
+    said = np.bincount(predicted, answers.sum(1), len(classes))
+    by_chance = said @ answers.sum(0) / answers.sum() ** 2
+    line = f"The model agreed with {agreed:.0%} of the labels, where chance gives {by_chance:.0%}."
     before, after = posterior.prior.overall_shares(), analysis.totals[:, : len(classes)].sum(0)
     after = after / after.sum()
     most = (before - after).argmax()

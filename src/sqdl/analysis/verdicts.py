@@ -24,8 +24,13 @@ _NAME_WORDS = 3  # a longer answer is a class only if it recurs
 _RECURRING = 0.02  # of the rows
 
 
-def read_verdicts(cells: pl.Series, counts: pl.Series) -> pl.Series:
-    """Return each distinct cell's class in its commonest spelling, or null if it has none."""
+def read_verdicts(cells: pl.Series, counts: pl.Series, given: list[str] | None = None) -> pl.Series:
+    """Return each distinct cell's class in its commonest spelling, or null if it has none.
+
+    The classes are found in the cells, unless they are `given`.
+    """
+    if given is not None:
+        return pl.Series([class_in_reply(cell, given) for cell in cells], dtype=pl.String)
     bare = cells.str.replace_all(_DECORATION, "").replace("", None).fill_null(cells)
     key = label_key(pl.first()).replace(_SHORT_FORMS)
     keys = bare.to_frame().select(key).to_series().to_list()
@@ -46,6 +51,24 @@ def read_verdicts(cells: pl.Series, counts: pl.Series) -> pl.Series:
         spelt.setdefault(answer, spelling)
     found = (class_of.get(answer) for answer in keys)
     return pl.Series([spelt.get(name, name) for name in found], dtype=pl.String)
+
+
+def class_in_reply(reply: str, classes: list[str]) -> str | None:
+    """Return the one class that a reply plainly names, however it is dressed up."""
+
+    def plain(text: str) -> str:
+        return " ".join(re.sub(_DECORATION, "", text).casefold().replace("_", " ").split())
+
+    by_key = {plain(name) or name: name for name in classes}
+    if (whole := plain(reply)) in by_key:
+        return by_key[whole]
+    # A class such as "no complaint" or "can't tell" must not read as a sign of doubt.
+    marks = {key: f"class{at}x" for at, key in enumerate(by_key)}
+    lines = "\n".join(map(plain, reply.splitlines()))
+    marked = _names_pattern(set(by_key)).sub(lambda name: marks[name[0]], lines)
+    found = _class_named_in(marked, _names_pattern(set(marks.values())))
+    named = next((key for key, mark in marks.items() if mark == found), None)
+    return None if named is None else by_key[named]
 
 
 def _class_keys(rows: Counter[str]) -> set[str]:

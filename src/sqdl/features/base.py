@@ -78,6 +78,7 @@ class Features(Component):
 
     cleaning: Cleaning = field(default_factory=Cleaning, kw_only=True)
 
+    rates_any_text: ClassVar[bool] = True  # else a post from elsewhere cannot be scored
     forms: ClassVar[tuple[Form, ...]] = ("vectors",)
 
     @property

@@ -17,7 +17,7 @@ from sqdl.quantifiers.base import Classified, Heldout, Quantifier
 from sqdl.quantifiers.sketches import Sketcher
 from sqdl.quantifiers.validation import Parts, cross_fit
 from sqdl.text.posts import Posts
-from sqdl.uncertainty.cells import Cells, Scored
+from sqdl.uncertainty.cells import Cells, Scored, WordGuides
 from sqdl.uncertainty.error_model import ErrorModel
 from sqdl.uncertainty.heldout import fit_error_model
 from sqdl.uncertainty.labels import Labels
@@ -67,6 +67,11 @@ class Pipeline(Component, id="pipeline"):
         names = pl.Series(self.classes)
         ranks = {_SENTIMENTS.get(name) for name in label_keys(names)}
         return ranks >= {-1, 1} or not names.cast(pl.Float64, strict=False).has_nulls()
+
+    @property
+    def word_guides(self) -> WordGuides | None:
+        """What stands in for a rater, where there is none."""
+        return None
 
     @own_threads()
     def fit(self, heldout: Heldout, parts: Parts | None = None) -> "Pipeline":

@@ -9,7 +9,7 @@ from sqdl.files import atomically
 from sqdl.reports.export import protect_labels, times_as_text, write_table
 
 _CHOICES_TAB = "choices"
-_WIDTHS = {"row": 8, "text": 80, "label": 16}
+_WIDTHS = {"row": 8, "text": 80, "label": 16, "question": 30, "guide": 60}
 
 
 def write_sheet(sheet: pl.DataFrame, path: Path) -> None:
@@ -25,7 +25,7 @@ def write_sheet(sheet: pl.DataFrame, path: Path) -> None:
         for tab in (page, hidden):  # or text that starts with = would become a formula
             tab.add_write_handler(str, type(tab).write_string)
         for place, name in enumerate(sheet.columns):
-            style = {"text_wrap": name == "text", "valign": "top"}
+            style = {"text_wrap": name in ("text", "question", "guide"), "valign": "top"}
             style |= {"bg_color": "#fff8dc", "num_format": "@"} if name == "label" else {}
             # These are for sqdl, and would only distract.
             shown = {"hidden": name in ("choices", "chance", "draw")}

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from sqdl.evaluation.samples import Samples
 from sqdl.quantifiers.base import Evidence
+from sqdl.uncertainty.odds import centred_logs
 from sqdl.uncertainty.words import DIMENSIONS, WordVectors, word_vectors
 
 _TEXT_BITS = 44  # of a sort key; the others number the text's group
@@ -55,6 +56,13 @@ class Growing:
         return Scored(Evidence(*map(torch.from_numpy, columns[:3])), *columns[3:])
 
 
+class WordGuides(NamedTuple):
+    """What is known of the words before any label, where there is no rater."""
+
+    descriptions: list[str]  # of each class
+    sentiments: Callable[[pl.Series], np.ndarray]  # gives some words' probabilities of sentiment
+
+
 class Units(NamedTuple):
     """The distinct texts of each cell. A model is right or wrong about all copies at once.
 
@@ -88,6 +96,7 @@ class Cells:
     design_weights: Sequence[np.ndarray] = ()  # in use now or in an audit; NaN where unknown
     design_filters: Sequence[np.ndarray] = ()  # whether an audit could have drawn the post
     read_texts: Callable[[np.ndarray], pl.Series] | None = None
+    word_guides: WordGuides | None = None
 
     @classmethod
     def of_samples(cls, scored: Scored, samples: Samples) -> "Cells":
@@ -163,6 +172,15 @@ class Cells:
         classes = self.scored.evidence.probabilities.shape[1]
         dimensions = min(DIMENSIONS, _MAX_WORD_UNKNOWNS // (classes - 1) // 2)
         return word_vectors(read, posts, self.scored.texts[posts], dimensions)
+
+    @cached_property
+    def guided_words(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Each unit's likeness to each class's description, and its words' sentiment."""
+        if self.word_guides is None or (words := self.words) is None:
+            return None
+        sentiments = centred_logs(self.word_guides.sentiments(words.vocabulary))
+        sentiments -= np.median(sentiments, axis=0)
+        return words.likeness(self.word_guides.descriptions), words.standardised(sentiments)
 
     def _first_copies(self, is_new_text: np.ndarray) -> np.ndarray:
         """Choose one post for each text. Copies may differ in links, so their scores decide."""

@@ -21,6 +21,7 @@ UNREACHED = 2.0  # of the posts that an audit's filter left out
 DRIFT = 0.03  # between a sheet's posts and a like set, such as another week's
 TONE_GAP = 10.0  # added to that for each unit of squared difference in tone
 PASSED_OVER = 10.0  # if a sheet's labeller left out as many posts as they labelled
+DISPUTED = 1.0  # if a sheet's coders disagree on every post
 
 _LEAST_LOG_DEVIATION = 0.5  # so that weights which hardly differ hardly matter
 _KNOTS = np.linspace(-2.5, 2.5, 6, dtype=np.float32)  # in standard deviations
@@ -76,7 +77,7 @@ def sheet_effects(
     by_chance = weights**2 @ np.square(probabilities / means[parts].clip(min=1e-6) - 1).mean(1)
     gaps = TONE_GAP * (np.square(tones).mean(1) - 2 * by_chance[parts]).clip(min=0)
     variances = labels.has_drifted * (DRIFT + gaps) + labels.is_filtered * FILTER
-    variances += PASSED_OVER * labels.passed_over**2
+    variances += PASSED_OVER * labels.passed_over**2 + DISPUTED * labels.disputed**2
     # A filter that moves the tone this far has made the file itself an unusual one.
     filtered_out = gaps[labels.is_filtered & labels.is_elsewhere]
     return SheetEffects(

@@ -18,7 +18,7 @@ from sqdl.uncertainty.flags import Flags
 from sqdl.uncertainty.odds import normalised
 from sqdl.uncertainty.variances import Variances
 
-TRAINED, UNTESTED = "trained", "untested"
+TRAINED, UNTESTED, CUSTOM = "trained", "untested", "custom"
 TINY_GROUP = 5  # below so many posts, a quantifier's error hardly grows any more
 
 _FOREIGN = 30.0  # an assumption: it gives posts in wholly unknown words an interval from 0 to 1
@@ -45,7 +45,7 @@ class Wording(NamedTuple):
 
 @dataclass
 class ErrorModel(Component, id="error_model"):
-    """`rater` names a set of fitted variances: `trained`, `untested`, or a ready model's.
+    """`rater` names a set of fitted variances: `trained`, `untested`, `custom` or a ready model's.
 
     A ready model only ever meets other corpora, so its own held-out errors say nothing.
     """

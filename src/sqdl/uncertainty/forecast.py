@@ -44,4 +44,4 @@ def _with_more(posterior: Posterior, units: np.ndarray, classes: np.ndarray) -> 
     of_unit[units] = len(given.answers) + classes
     if given.random is not None:
         random = RandomLabels(*map(np.concatenate, zip(given.random, random, strict=True)))
-    return Labels(np.vstack([given.answers, np.eye(columns)]), of_unit, random)
+    return Labels(np.vstack([given.answers, np.eye(columns)]), of_unit, random, given.disputed)

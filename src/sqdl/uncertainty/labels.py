@@ -17,6 +17,7 @@ class RandomLabels(NamedTuple):
     chances: np.ndarray  # of being drawn
     sheets: np.ndarray  # labels of one sheet share any fault of that sample
     passed_over: np.ndarray  # drawn posts that its sheet left out, for each that it labelled
+    disputed: np.ndarray  # the part of its sheet on which coders disagree
     is_elsewhere: np.ndarray  # its post is not in this file
     has_drifted: np.ndarray  # it was drawn from other posts than exactly these
     is_filtered: np.ndarray  # those differ from these by a filter that the model has no term for
@@ -26,7 +27,9 @@ class RandomLabels(NamedTuple):
     def simple(cls, units: np.ndarray, sheet: int = 0) -> "RandomLabels":
         """Describe a simple random sample of the file."""
         ones, never = np.ones(len(units)), np.zeros(len(units), dtype=bool)
-        return cls(units, ones, ones, ones, np.full(len(units), sheet), 0 * ones, *[never] * 4)
+        return cls(
+            units, ones, ones, ones, np.full(len(units), sheet), 0 * ones, 0 * ones, *[never] * 4
+        )
 
     def take(self, rows: np.ndarray | slice) -> "RandomLabels":
         return RandomLabels(*(values[rows] for values in self))
@@ -38,3 +41,4 @@ class Labels(NamedTuple):
     answers: np.ndarray
     of_unit: np.ndarray  # a row of `answers`, or -1
     random: RandomLabels | None = None
+    disputed: np.ndarray | None = None  # the units whose answer is the votes of coders who differ

@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from sqdl.uncertainty.words import WordVectors
+
+_SORTING_COMPONENTS = 10
 _EVEN_PART = 0.15  # of the draw, which ignores the model and so finds where it is sure and wrong
 _TOTAL_IMPORTANCE = 0.2  # of the file's total, beside that of the groups' shares
 
@@ -22,6 +25,16 @@ def audit_sizes(probabilities: np.ndarray, weights: np.ndarray, group: np.ndarra
     group_weights = np.bincount(group, weights)
     allocation = np.hypot(1, _TOTAL_IMPORTANCE * group_weights / group_weights.mean())
     return sizes * (allocation / np.bincount(group, sizes))[group]
+
+
+def by_words(words: WordVectors) -> np.ndarray:
+    """Return a key from 0 to 1 that sorts posts with like words together.
+
+    Its binary digits say on which side of each leading component a post lies.
+    """
+    leading = np.argsort(-words.variances)[:_SORTING_COMPONENTS]
+    sides = words @ np.eye(words.shape[1], dtype=np.float32)[:, leading] > 0
+    return sides @ 0.5 ** np.arange(1, len(leading) + 1)
 
 
 def chances(sizes: np.ndarray, stratum: np.ndarray, count: int) -> np.ndarray:

@@ -81,7 +81,11 @@ class Posterior:
         members = self._for_all_cells(members)
         with single_blas_thread():
             drawn = self._draws.summed(members @ sparse.diags(self._open_weights))
-        return drawn + (members @ self._certain)[:, :, None]
+        drawn += (members @ self._certain)[:, :, None]
+        if self._disputes is not None:
+            cells, deviations = self._disputes
+            drawn += (members[:, cells] @ deviations).reshape(drawn.shape)
+        return drawn.clip(min=0)
 
     def estimate(
         self, level: float, measures: np.ndarray | None = None, members: Any = None
@@ -122,6 +126,22 @@ class Posterior:
         return Draws(
             self.unknowns, strata, self.probabilities, self.draw_count, self._centres, self._claims
         )
+
+    @cached_property
+    def _disputes(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The cells in which coders disagree, and draws of how far their totals are off.
+
+        Each draw takes one coder's side on each disputed text, in all its periods.
+        """
+        if self.labels is None or (disputed := self.labels.disputed) is None or not len(disputed):
+            return None
+        units, votes = self.cells.units, self.probabilities[disputed]
+        cells, of_unit = np.unique(units.cells[disputed], return_inverse=True)
+        text = np.unique(units.texts[disputed], return_inverse=True)[1]
+        uniforms = np.random.default_rng(2).random((text.max() + 1, self.draw_count), np.float32)
+        summed, edges = summing(of_unit, len(cells), units.weights[disputed]), votes.cumsum(1)
+        below = [summed @ ((uniforms[text] < edge[:, None]) - edge[:, None]) for edge in edges.T]
+        return cells, np.diff(np.stack(below, axis=1), axis=1, prepend=0).reshape(len(cells), -1)
 
     def _for_all_cells(self, members: Any) -> sparse.csr_matrix:
         """By default each cell is a set. Cells of labels from elsewhere come last, in no set."""

@@ -26,6 +26,7 @@ from sqdl.uncertainty.terms import Term
 from sqdl.uncertainty.tones import nested_tones
 
 _MAX_MIXED_CLASSES = 7  # mixing has an unknown for each pair of classes
+_LIKENESS = 0.5  # log-odds for a standard deviation of likeness, which `slope` then scales
 _FAR_APART = 100.0  # an assumption: a tone of 0.15 adds a variance of 0.05, and one of 0.4 adds 2.5
 
 
@@ -57,7 +58,9 @@ class Prior:
     ):
         self.model, self.quantifier, self.cells = model, quantifier, cells
         self.units, self._is_audited = cells.units, is_audited
-        self._reads_words = is_audited and cells.read_texts is not None
+        self._reads_words = (
+            is_audited or cells.word_guides is not None
+        ) and cells.read_texts is not None
         self.variances = model.variances.given_words() if self._reads_words else model.variances
         self._polarity = polarity
         self._quantifies_groups = model.quantifies_groups or are_files
@@ -71,7 +74,10 @@ class Prior:
         self._counts = self._distinct if is_audited else copies  # in a group's anchor
         self._whole = Wording.of(cells, np.ones((1, len(cells))))
         self.otherness = model.otherness(self._whole)
-        self.rated = model.calibrate(cells.scored.evidence.probabilities, self.units.posts)
+        if cells.guided_words is None:
+            self.rated = model.calibrate(cells.scored.evidence.probabilities, self.units.posts)
+        else:  # the descriptions of the classes make a rough rater
+            self.rated = softmax(_LIKENESS * cells.guided_words[0])
         sums = summing(self.units.cells, len(cells), self._distinct) @ self.rated
         self.rated_mean = normalised(sums.sum(0, keepdims=True))[0]
         self._factors = self._group_factors(sums)
@@ -131,6 +137,11 @@ class Prior:
             terms.append(Term("mixing", of_labeller * variances.mixing, logs))
         if self._reads_words:
             terms.append(Term("words", doubt * variances.words, cells.words))
+        if cells.guided_words is not None:
+            terms.append(Term("sentiment", variances.sentiment, cells.guided_words[1]))
+        if (is_inferred := cells.scored.imputation_sd[posts, None] > 0).any():
+            # An inferred score is a mean over verdicts, and so no verdict's sharpness applies.
+            terms.append(Term("inferred", variances.mixing, logs * is_inferred, is_direction=True))
         return terms
 
     def level_effects(self, columns: int) -> LevelEffects:

@@ -41,6 +41,7 @@ class Variances(Component, id="variances"):
     # Only random labels can teach the words' coefficients, so only then are the words read. They
     # explain part of what the other terms did, which then take the values in `with_words`.
     words: float = 0.0
+    sentiment: float = 0.0  # of the words' own sentiment, where there is no rater
     with_words: dict[str, float] = field(default_factory=dict)
 
     @classmethod

@@ -33,6 +33,8 @@ class WordVectors:
     tfidf: sparse.csr_matrix
     table: np.ndarray
     mean: np.ndarray
+    variances: np.ndarray  # of each column
+    vocabulary: pl.Series
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -40,6 +42,18 @@ class WordVectors:
 
     def __matmul__(self, coefficients: np.ndarray) -> np.ndarray:
         return self.tfidf @ (self.table @ coefficients) - self.mean @ coefficients
+
+    def standardised(self, of_words: np.ndarray) -> np.ndarray:
+        """Sum some values of each word over each post, to a mean of 0 and a mean square of 1."""
+        sums = self.tfidf @ of_words.astype(np.float32)
+        sums -= sums.mean(0, dtype=float)
+        return sums / max(float(np.sqrt(np.square(sums).mean(dtype=float))), 1e-6)
+
+    def likeness(self, descriptions: list[str]) -> np.ndarray:
+        """Return how much more each post is like each description than like the others."""
+        wanted = _embedded(pl.Series(descriptions))
+        wanted /= np.linalg.norm(wanted, axis=1, keepdims=True).clip(min=1e-6)
+        return self.standardised(_embedded(self.vocabulary) @ (wanted - wanted.mean(0)).T)
 
     def averaged(self, averages: sparse.csr_matrix) -> np.ndarray:
         """Return `averages @ self`, where each row of `averages` adds up to 1."""
@@ -73,7 +87,8 @@ def word_vectors(
     sample = _tfidf(sample, rarity)
     tables = _embedded(vocabulary), _latent_topics(sample, frequencies, dimensions)
     table = np.hstack([_principal_components(sample, each, dimensions) for each in tables])
-    return WordVectors(tfidf, table, (sample @ table).mean(0))
+    vectors = sample @ table
+    return WordVectors(tfidf, table, vectors.mean(0), vectors.var(0), vocabulary)
 
 
 def _tfidf(presence: sparse.csr_matrix, rarity: np.ndarray) -> sparse.csr_matrix:

@@ -22,6 +22,8 @@ class ReadOptions:
     weight: str | None = None
     extra: tuple[str, ...] = ()  # columns to pass on as text; a row that lacks one is skipped
     unreadable_extra: frozenset[str] = frozenset()  # a row with such an extra cell is skipped too
+    keeps_unrated: bool = False  # keep the rows that those two would skip
+    filled: tuple[str, ...] = ()  # columns that a question names, passed on as `fill:<name>`
     scale: str | tuple[float, float] | None = None  # of the scores in the extra column
     # The groups, filters and weights that an audit sheet was drawn under. They skip no row and
     # never raise. Each adds a column, all null if it cannot apply: `audited:<name>`,

@@ -146,6 +146,7 @@ class PostReader:
             origins["label"] = layout.label()
         origins |= {f"by:{name}": layout.named("by", name) for name in options.by}
         origins |= {f"extra:{name}": layout.named("extra", name) for name in options.extra}
+        origins |= {f"fill:{name}": layout.named("question", name) for name in options.filled}
         origins |= {f"where:{c}": layout.named("where", c.column) for c in conditions}
         if options.weight is not None:
             origins["weight"] = layout.named("weight", options.weight)
@@ -173,7 +174,7 @@ class PostReader:
         needed = [*origins.values(), *time_columns, *self._noted.origins, *self._notices.origins]
         for raw in self._raw_chunks([*needed, *kept]):
             posts = self._with_text(self._matching(self._rows(raw, kept)))
-            for name in options.extra:
+            for name in () if options.keeps_unrated else options.extra:
                 posts = self._skip(posts, pl.col(f"extra:{name}").is_null(), f"no {name}")
                 if options.unreadable_extra:
                     unreadable = pl.col(f"extra:{name}").is_in(list(options.unreadable_extra))
