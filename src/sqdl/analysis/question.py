@@ -101,13 +101,6 @@ class Question:
         return cls.from_fields(fields, str(path))
 
 
-SENTIMENT = Question(
-    dict.fromkeys(["negative", "neutral", "positive"], ""),
-    "What is the overall sentiment of the post?",
-    ordered=True,
-)
-
-
 def _described(classes: Any) -> dict[str, str]:
     """Take `a,b,c`, a list of names, or a mapping from names to descriptions."""
     if isinstance(classes, Mapping):
@@ -130,3 +123,10 @@ def _require_distinct(names: list[str]) -> None:
     keys = list(label_keys(names))
     if twice := [name for name, key in zip(names, keys, strict=True) if keys.count(key) > 1]:
         raise SqdlError(f"The class '{twice[0]}' is named twice. Name each class once.")
+
+
+SENTIMENT = Question(
+    dict.fromkeys(["negative", "neutral", "positive"], ""),
+    "What is the overall sentiment of the post?",
+    ordered=True,
+)
