@@ -22,6 +22,7 @@ from sqdl.experiments.build import build_experiment
 from sqdl.features.embedding_store import EmbeddingStore
 from sqdl.features.encoder import Encoder
 from sqdl.pipeline.pipeline import Pipeline
+from sqdl.pipeline.ready import READY_MODELS
 from sqdl.text import vader
 from sqdl.text.posts import Posts
 from sqdl.text.tokenize import tokenize
@@ -64,6 +65,8 @@ def corpus_test_posts(name):
 
 def open_rater(rater):
     """Open a ready model, or one that stands for the `trained` or the `untested` ones."""
+    if rater == "custom":
+        return None  # it needs each corpus's classes
     if rater == "untested":
         return sqdl.load("column:answer")
     if rater == "trained":
@@ -76,6 +79,10 @@ def open_rater(rater):
         # The same corpora are read many times, so their embeddings are kept on disk.
         encoder._shared.store = EmbeddingStore(digest(encoder.outside_inputs(), rater))
     return model
+
+
+def for_corpus(model, posts):
+    return model or sqdl.load("custom", classes=posts["label"].unique().sort().to_list())
 
 
 def read_corpus(path, rater):
@@ -92,7 +99,7 @@ def with_variances(pipeline, variances):
     """Return the pipeline as it would have been built with other fitted values."""
     error_model, quantifier = copy(pipeline.error_model), copy(pipeline.quantifier)
     error_model.variances = variances
-    if not error_model.quantifies_groups:
+    if error_model.rater in READY_MODELS:
         quantifier.gain = variances.file_gain
     return replace(pipeline, error_model=error_model, quantifier=quantifier)
 

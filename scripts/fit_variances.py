@@ -2,7 +2,7 @@
 
     python scripts/fit_variances.py general FILE...
 
-The rater is a ready model, `trained` or `untested`. Each FILE is a corpus with the columns `group`,
+The rater is a ready model, `trained`, `untested` or `custom`. Each FILE is a corpus with the columns `group`,
 `label` and `text`. Where all its groups end in a date or a day's number, as in "Delta 02-19", it
 also serves with those as periods.
 
@@ -22,6 +22,7 @@ import polars as pl
 from common import (
     SQDL,
     corpus_test_posts,
+    for_corpus,
     header,
     open_rater,
     process,
@@ -48,6 +49,7 @@ LOG_DEVIATION = 1.5
 MEANS = ["slope", "gain", "file_gain"]  # known more closely, so differenced over shorter steps
 # A trained model may meet its own corpus again. These show how that looks.
 OWN_CORPORA = ["semeval2016_topics", "semeval2016", "goemotions", "sentfin", "newsmtsc", "cebab"]
+CUSTOM_LABELS = 300  # fewer, since the time grows with the square of the classes
 OWN_POSTS = 5_000
 
 
@@ -66,9 +68,9 @@ class Remembering:
 class Case:
     """A rater's scores for one corpus, with a random sample of its labels."""
 
-    def __init__(self, corpus, model, posts, every=None):
+    def __init__(self, corpus, model, posts, every=None, counts=LABELS):
         self.corpus, self.given, self.starts = corpus, {}, {}
-        for reads_words, count in LABELS.items():
+        for reads_words, count in counts.items():
             labels = posts.sample(min(count, len(posts)), seed=0).select("group", "text", "label")
             options = {"labels": labels, "labels_are_random": True, "encode_all": True}
             analysis = model._analyse(
@@ -177,6 +179,8 @@ class Search:
 
 def corpus_cases(rater, model, path):
     posts = read_corpus(path, rater)
+    if rater == "custom":
+        return [Case(path.stem, for_corpus(model, posts), posts, counts={True: CUSTOM_LABELS})]
     cases = [Case(path.stem, model, posts)]
     names, days = posts["group"].str.extract_groups(r"^(.+) ([\d-]*\d)$").struct.unnest()
     if not days.has_nulls():
@@ -200,7 +204,7 @@ def rounded(values):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rater", choices=[*READY_MODELS, "trained", "untested"])
+    parser.add_argument("rater", choices=[*READY_MODELS, "trained", "untested", "custom"])
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--left-out", type=Path, help="a JSON file to write those fits to")
     options = parser.parse_args()
@@ -215,6 +219,12 @@ def main():
     searches = [Search(usual, reads_words=False), Search(WITH_WORDS, reads_words=True)]
 
     values = asdict(Variances.fitted(options.rater))
+    if options.rater == "custom":
+        # It always reads the words. What its corpora cannot show is taken from `general`.
+        own = {name: WITH_WORDS[name] for name in WITH_WORDS if name not in ("tone", "period")}
+        searches = [Search(own | {"words": 2.0, "file": 1.0, "sentiment": 0.1}, reads_words=True)]
+        values = asdict(Variances.fitted("general")) | {"with_words": values["with_words"]}
+        values |= {"longer": 0.0, "cross_gain": 1.0, "cross_deviation": 1.0, "file_gain": 0.0}
     for search in searches:
         values = search.maximise(cases, values)
     fitted = json.loads(FITTED.read_text(encoding="utf-8")) | {options.rater: rounded(values)}

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from common import errors, header, open_rater, read_corpus, row, with_variances
+from common import errors, for_corpus, header, open_rater, read_corpus, row, with_variances
 
 from sqdl.analysis import contrasts
 from sqdl.analysis.audit import draw_sheet
@@ -56,7 +56,8 @@ def scores(analysis, posts):
 
 def file_scores(model, posts, variances, draws):
     """Score the posts once, and then try each plan."""
-    scored = model._analyse(model._source(posts.drop("label"), {}, "group"), {"encode_all": True})
+    source = model._source(posts.drop("label"), {}, "group")
+    scored = model._analyse(source, {"encode_all": True}, needs_labels=False)
     pipeline = with_variances(scored.pipeline, variances)
 
     def analysis(sheets=None):
@@ -88,7 +89,8 @@ def main():
     for path in options.files:
         own = fits.get(path.stem)
         variances = Variances(**own) if own else Variances.fitted(options.rater)
-        found.append(file_scores(model, read_corpus(path, options.rater), variances, options.draws))
+        posts = read_corpus(path, options.rater)
+        found.append(file_scores(for_corpus(model, posts), posts, variances, options.draws))
         row(path.stem, *found[-1]["none"][:2], *found[-1]["100 in all"][:2])
     header("labels", "AE", "coverage", "width", "of contrasts", "found", "wrong way", "worst file")
     for plan in found[0]:

@@ -13,6 +13,7 @@ from sqdl.analysis.evidence import own_cells
 from sqdl.analysis.grouping import Partition
 from sqdl.analysis.scoring import ScoredPosts
 from sqdl.pipeline.pipeline import Pipeline
+from sqdl.pipeline.unrated import Unrated
 from sqdl.quantifiers.base import Classified, Evidence
 from sqdl.uncertainty.anchors import counts_posts
 from sqdl.uncertainty.cells import Cells, summing
@@ -49,7 +50,7 @@ def with_verdicts(
     verdicts: np.ndarray,
     is_rated: np.ndarray,
 ) -> ScoredPosts:
-    """Return `table`, which holds the pilot's scores, with the rater's in their place.
+    """Return `table`, with the rater's scores in place of any that the pilot gave.
 
     `verdicts` are the rater's probabilities for all posts, of which only the rated ones are read.
     """
@@ -74,12 +75,17 @@ def _impute(
     missing: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the missing posts' expected answers, and the deviation of their groups' offsets."""
+    rated_posts = np.flatnonzero(is_rated & table.is_counted)
+    if isinstance(pilot, Unrated):  # it knows nothing, so it starts from the verdicts' mean
+        evidence = pilot.same_for_all(len(answers), answers[rated_posts].mean(0))
+        table = replace(table, scored=table.scored._replace(evidence=evidence))
     cells = own_cells(Partition.finest(table), pilot)
-    labels = _as_labels(cells, answers, np.flatnonzero(is_rated & table.is_counted))
+    labels = _as_labels(cells, answers, rated_posts)
     posterior, units = pilot.quantify(cells, labels), cells.units_of(missing)
     assert labels.random is not None
     rated, groups = labels.random.units, cells.groups[cells.units.cells]
-    expected = posterior.probabilities[units]
+    # A class that the rater never named is not put into its mouth.
+    expected = normalised(posterior.probabilities[units] * labels.answers.any(0))
     of_a_label = (1 - np.square(expected).sum(1)).mean() / (expected.shape[1] - 1)
     information = of_a_label * np.bincount(groups[rated], labels.random.weights, groups.max() + 1)
     variances = 1 / (1 / posterior.prior.variances.group + information)

@@ -122,8 +122,7 @@ class ColumnOfVerdicts(Rater):
         )
         pilot = Unrated.of(dict.fromkeys(pipeline.classes, ""))
         verdicts = table.scored.evidence.probabilities.numpy()
-        scored = table.scored._replace(evidence=pilot.no_evidence(len(is_rated)))
-        table = with_verdicts(replace(table, scored=scored), pilot, pipeline, verdicts, is_rated)
+        table = with_verdicts(table, pilot, pipeline, verdicts, is_rated)
         return replace(table, could_be_rated=is_rated)
 
 

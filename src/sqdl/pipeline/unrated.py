@@ -66,12 +66,12 @@ class Unrated(Pipeline):
         """Skips tokenising, which the posterior does itself."""
         texts = posts.table["text"]
         lengths = (texts.str.count_matches(" ", literal=True) + 1).to_numpy().astype(np.float16)
-        evidence = self.no_evidence(len(posts))
+        evidence = self.same_for_all(len(posts), np.full(len(self.classes), 1 / len(self.classes)))
         return Scored(evidence, text_hashes(texts), lengths, np.zeros_like(lengths))
 
-    def no_evidence(self, count: int) -> Evidence:
-        even = torch.full((count, len(self.classes)), 1 / len(self.classes))
-        return Evidence(even, torch.zeros(count, 1, dtype=torch.int8), even)
+    def same_for_all(self, count: int, shares: np.ndarray) -> Evidence:
+        rows = torch.from_numpy(shares).float().repeat(count, 1)
+        return Evidence(rows, torch.zeros(count, 1, dtype=torch.int8), rows)
 
 
 def _sentiments(words: pl.Series) -> np.ndarray:
