@@ -14,6 +14,7 @@ defaults:
 
 seed: 0
 compare: [] # more quantifiers to score on the same probabilities, such as [cc,pacc,emq]
+objective: val/error # what a search optimises, such as val/app/rae
 cache: true
 device: auto # where frozen encoders and trained networks run; trainer= says where they train
 
@@ -22,9 +23,12 @@ evaluation:
   samples: 1000 # of the app protocol
   sample_size: 100
   level: 0.9
+  grid_points: null # such as 21: adds the protocol `grid`, with shares in steps of 0.05
+  grid_repeats: null # samples at each point of the grid, by default 10
+  npp_samples: null # such as 1000: adds the protocol `npp`, samples drawn at random
 
 summary: # the table that ends a sweep
-  rank_by: val/error
+  rank_by: ${objective}
   show: [test/f1]
 
 hydra:

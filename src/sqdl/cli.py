@@ -195,22 +195,16 @@ def compare(
     output: Annotated[
         list[Path] | None, Option(help="A .csv, .md, .tex or .html file. May be repeated.")
     ] = None,
+    plots: Annotated[
+        Path | None, Option(help="A folder for the diagonal, error-by-shift and bias plots.")
+    ] = None,
+    plot_format: Annotated[str, Option(help="pdf, svg or png.")] = "pdf",
 ) -> None:
-    """Rank runs, with their spread over seeds and a paired test against the best."""
-    from sqdl.evaluation.comparison import rank
+    """Rank runs with paired tests. Over several data sets, give methods by data sets."""
     from sqdl.reports import comparison, terminal
-    from sqdl.reports.export import check_output
-    from sqdl.runs import finished_runs
 
     terminal.show_messages()
-    for path in output or []:
-        check_output(path, [], comparison.SUFFIXES)
-    rankings = rank(finished_runs(folders), rank_by)
-    for ranking in rankings:
-        terminal.show(comparison.ranking_table(ranking, show or []))
-    for path in output or []:
-        comparison.write_comparison(rankings, show or [], path)
-        _wrote(path)
+    _wrote(*comparison.compare(folders, rank_by, show or [], output or [], plots, plot_format))
 
 
 @app.command()

@@ -12,10 +12,12 @@ from sqdl.files import write_text
 RECORD = "run.json"
 METRICS = "metrics.json"
 TEST_SHARES = "test_shares.csv"
+SAMPLES = "samples.parquet"
 REFUSAL = "refused.txt"  # why a sweep's job failed in a folder that an earlier run still owns
 CHECKPOINT = "last.ckpt"
 FORMAT_VERSION = 1
 _REPLACED = [RECORD, METRICS, TEST_SHARES, CHECKPOINT, "config.yaml", "report.html", "ranking.csv"]
+_REPLACED += [SAMPLES, "samples_*.parquet", "probabilities_*.parquet"]
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +43,10 @@ class Record:
     identity: str = ""  # equal for runs with the same settings and data
     test_data: str = ""  # equal for runs with the same test posts and protocols
     config: dict[str, Any] = field(default_factory=dict)
+    compared: dict[str, dict[str, Any]] = field(default_factory=dict)  # each quantifier's settings
+    training_shares: dict[str, float] = field(default_factory=dict)  # by class
+    versions: dict[str, str] = field(default_factory=dict)  # by package
+    git: dict[str, dict[str, Any]] = field(default_factory=dict)
     format: int = FORMAT_VERSION
 
     def write(self, folder: Path) -> None:
@@ -56,6 +62,16 @@ class Record:
         return cls(
             **{each.name: content[each.name] for each in fields(cls) if each.name in content}
         )
+
+
+def samples_file(compared: str | None = None) -> str:
+    """Return the name of the file of a compared quantifier's samples, or of the run's own."""
+    return SAMPLES if compared is None else f"samples_{compared}.parquet"
+
+
+def probabilities_file(part: str) -> str:
+    """Return the name of the file of the `heldout` or the `test` posts' probabilities."""
+    return f"probabilities_{part}.parquet"
 
 
 def read_metrics(folder: Path) -> dict[str, float]:
@@ -77,7 +93,7 @@ def is_run(folder: Path) -> bool:
 
 def require_own_folder(folder: Path) -> None:
     """Before anything is written. A run writes its record first, and other files later."""
-    in_the_way = [name for name in (*_REPLACED, "model") if (folder / name).exists()]
+    in_the_way = [path.name for name in (*_REPLACED, "model") for path in folder.glob(name)]
     if in_the_way and not is_run(folder):
         raise FolderTakenError(
             f"{folder} is not the folder of a run, and training would replace its "

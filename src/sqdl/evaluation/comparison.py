@@ -1,50 +1,21 @@
-"""Rank finished runs: mean and spread over seeds, and a paired test against the best."""
+"""Rank finished runs on each test set, and set the methods side by side over all of them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from sqdl import runs
 from sqdl.errors import SqdlError, suggest
+from sqdl.evaluation.measures import HIGHER_IS_BETTER
+from sqdl.evaluation.setups import Setup, as_own_key, differences, read_setups
+from sqdl.evaluation.significance import LEVEL, paired_tests
 
-HIGHER_IS_BETTER = ("accuracy", "precision", "recall", "f1", "coverage")
 _MIN_PAIRED_GROUPS = 8
-_NOT_SETTINGS = ("seed", "logger", "cache", "device", "compare", "summary")
-
-
-@dataclass
-class Setup:
-    """The runs that differ only by seed."""
-
-    config: dict[str, Any]
-    folders: dict[int, Path]
-    name: str = ""
-    p_value: float | None = None
-
-    def __post_init__(self) -> None:
-        self.metrics = [runs.read_metrics(self.folders[seed]) for seed in sorted(self.folders)]
-
-    def values(self, metric: str) -> np.ndarray:
-        return np.array([metrics.get(metric, np.nan) for metrics in self.metrics])
-
-    def group_errors(self, measure: str) -> np.ndarray:
-        """Each test group's error, as its mean over the seeds."""
-        tables = [
-            pl.read_csv(
-                folder / runs.TEST_SHARES, schema_overrides={"group": pl.String, "class": pl.String}
-            )
-            for folder in self.folders.values()
-        ]
-        gap = pl.col("share") - pl.col("true")
-        error = gap.cum_sum().abs().sum() if measure == "emd" else gap.abs().mean()
-        errors = pl.concat(
-            t.filter(pl.col("protocol") == "group").group_by("group").agg(error) for t in tables
-        )
-        return errors.group_by("group").mean().sort("group")["share"].to_numpy()
+_OF_TEST_SET = ("data", "evaluation")
+_METHOD = ["features", "model"]  # what names a row that differs from no other
 
 
 @dataclass
@@ -54,82 +25,135 @@ class Ranking:
     data: str
     setups: list[Setup]
     ranked_by: str
-    tested_on: str
-    paired_over: str
+    tested_on: str  # the same measure on the test set
+    test: str  # how the p-values were found
+
+    def best(self, metric: str) -> list[bool]:
+        """Tell for each setup whether none has a better mean."""
+        losses = np.array([_loss(setup, metric) for setup in self.setups])
+        return (np.isfinite(losses) & (losses == losses.min())).tolist()
+
+    @cached_property
+    def ties(self) -> list[bool]:
+        """Tell for each setup whether a test finds it no worse than the best in `tested_on`."""
+        is_best = self.best(self.tested_on)
+        tests = paired_tests(self.setups, self.setups[int(np.argmax(is_best))], self.tested_on)
+        return [
+            p is not None and p >= LEVEL and not best
+            for p, best in zip(tests.p_values, is_best, strict=True)
+        ]
+
+
+@dataclass
+class Method:
+    """One row of an overview."""
+
+    differences: dict[str, Any]  # from the other methods
+    places: list[int | None]  # in each ranking's `setups`
+    average_rank: float = np.nan
+
+
+@dataclass
+class Overview:
+    """Methods by data sets, best first."""
+
+    rankings: list[Ranking]
+    methods: list[Method]
+    complete: int  # the data sets that have every method, over which ranks are averaged
 
 
 def rank(folders: list[Path], metric: str = "val/error") -> list[Ranking]:
-    by_settings: dict[str, dict[int, tuple[Path, runs.Record]]] = defaultdict(dict)
-    for folder in folders:
-        record = runs.Record.read(folder)
-        settings = {k: v for k, v in record.config.items() if not k.startswith(_NOT_SETTINGS)}
-        key, seed = repr(sorted(settings.items())), record.config["seed"]
-        while seed in by_settings[key] and by_settings[key][seed][1].identity != record.identity:
-            key += "'"  # the same settings on a file that has changed
-        by_settings[key][seed] = folder, record
+    """Return a ranking for each test set. A key `compare/NAME/...` ranks that quantifier alone."""
+    only = metric.split("/")[1] if metric.startswith("compare/") else None
     # Where the seed draws the split, only setups with the same seeds have the same test data.
     by_data: dict[frozenset[str], list[Setup]] = defaultdict(list)
-    for seeds in by_settings.values():
-        config = next(iter(seeds.values()))[1].config
-        setup = Setup(config, {seed: folder for seed, (folder, _) in seeds.items()})
-        by_data[frozenset(record.test_data for _, record in seeds.values())].append(setup)
+    for setup in read_setups(folders, only):
+        by_data[frozenset(run.record.test_data for run in setup.by_seed.values())].append(setup)
     return [_ranking(setups, metric) for setups in by_data.values()]
 
 
+def overview(rankings: list[Ranking]) -> Overview:
+    """Match the methods across rankings, and average their ranks on the test sets."""
+    from scipy.stats import rankdata
+
+    found: dict[tuple[str, int], Method] = {}
+    for column, ranking in enumerate(rankings):
+        seen: Counter[str] = Counter()  # a file that changed can give one method two rows
+        for place, setup in enumerate(ranking.setups):
+            settings = {
+                key: value
+                for key, value in setup.config.items()
+                if not key.startswith(_OF_TEST_SET) or key in setup.differences
+            }
+            key = repr(sorted(settings.items()))
+            method = found.setdefault((key, seen[key]), Method(settings, [None] * len(rankings)))
+            method.places[column] = place
+            seen[key] += 1
+    methods = list(found.values())
+    names = differences([method.differences for method in methods], _METHOD)
+    ranks = []
+    for column, ranking in enumerate(rankings):
+        places = [place for method in methods if (place := method.places[column]) is not None]
+        losses = [_loss(ranking.setups[place], ranking.tested_on) for place in places]
+        if len(places) == len(methods) and np.isfinite(losses).all():
+            ranks.append(rankdata(losses))
+    for row, method in enumerate(methods):
+        method.differences = names[row]
+        if ranks:
+            method.average_rank = float(np.mean([column[row] for column in ranks]))
+    if ranks:
+        methods.sort(key=lambda method: method.average_rank)
+    return Overview(rankings, methods, len(ranks))
+
+
+def data_set_names(rankings: list[Ranking]) -> list[dict[str, Any]]:
+    """Return for each ranking the settings that tell its test set from the others."""
+    configs = [
+        {k: v for k, v in ranking.setups[0].config.items() if k.startswith(_OF_TEST_SET)}
+        for ranking in rankings
+    ]
+    found = [
+        {"data": ranking.data} | own
+        for ranking, own in zip(rankings, differences(configs, []), strict=True)
+    ]
+    return [
+        own | {"seed": ",".join(map(str, sorted(ranking.setups[0].by_seed)))}
+        if found.count(own) > 1
+        else own
+        for ranking, own in zip(rankings, found, strict=True)
+    ]
+
+
 def _ranking(setups: list[Setup], metric: str) -> Ranking:
-    known = setups[0].metrics[0]
+    data, own_key = setups[0].config["data"], as_own_key(metric)
+    if metric.startswith("compare/"):
+        for run in (run for setup in setups for run in setup.by_seed.values()):
+            if run.settings.get("quantifier") == metric.split("/")[1] and own_key in run.metrics:
+                run.metrics[metric] = run.metrics[own_key]
+    known = dict.fromkeys(key for setup in setups for key in setup.first.metrics)
     if metric not in known:
-        raise SqdlError(
-            f"The runs on {setups[0].config['data']} have no '{metric}'. {suggest(metric, known)}"
-        )
-    sign = -1 if metric.endswith(HIGHER_IS_BETTER) else 1
-    setups.sort(key=lambda setup: np.nan_to_num(sign * setup.values(metric).mean(), nan=np.inf))
-    _name(setups)
-    measure = "emd" if "test/app/emd" in known else "ae"
-    many_groups = (
-        "test/group/ae" in known and len(setups[0].group_errors(measure)) >= _MIN_PAIRED_GROUPS
-    )
-    main = f"test/{'group' if many_groups else 'app'}/{measure}"
-    tested = metric if metric.startswith("test/") else main
-    over_groups = many_groups and tested == main
-    best = setups[0]
-    for setup in setups[1:]:
-        if over_groups:
-            setup.p_value = _paired_p(setup.group_errors(measure) - best.group_errors(measure))
-        else:
-            own, bests = (
-                dict(zip(sorted(s.folders), s.values(tested), strict=True)) for s in (setup, best)
-            )
-            setup.p_value = _paired_p(
-                np.array([own[seed] - bests[seed] for seed in own if seed in bests])
-            )
-    return Ranking(
-        best.config["data"], setups, metric, tested, "test groups" if over_groups else "seeds"
-    )
+        raise SqdlError(f"The runs on {data} have no '{metric}'. {suggest(metric, known)}")
+    setups.sort(key=lambda setup: _loss(setup, metric))
+    names = differences([setup.config for setup in setups], _METHOD)
+    tested = own_key.replace("val/", "test/", 1)
+    if tested not in known:
+        tested = _main_test_score(setups[0])
+    tests = paired_tests(setups, setups[0], tested)
+    for setup, name, p_value in zip(setups, names, tests.p_values, strict=True):
+        setup.differences, setup.p_value = name, p_value
+    return Ranking(setups[0].config["data"], setups, metric, tested, tests.description)
 
 
-def _paired_p(differences: np.ndarray) -> float | None:
-    from scipy.stats import ttest_1samp
-
-    # Seeds that change nothing are one observation, not several.
-    if len(differences) < 2 or np.ptp(differences) < 1e-12:
-        return None
-    return float(ttest_1samp(differences, 0).pvalue)
+def _main_test_score(setup: Setup) -> str:
+    """Return the key that is to the test set what `val/error` is to the validation posts."""
+    groups = setup.first.shares("group")
+    protocol = "group" if groups and len(groups.sizes) >= _MIN_PAIRED_GROUPS else "app"
+    return f"test/{protocol}/{'emd' if 'test/app/emd' in setup.first.metrics else 'ae'}"
 
 
-def _name(setups: list[Setup]) -> None:
-    """By the choices that differ, and the settings that differ within one choice."""
-
-    def varies(key: str, among: list[Setup]) -> bool:
-        return len({repr(setup.config.get(key)) for setup in among}) > 1
-
-    for setup in setups:
-        parts = []
-        for key, value in setup.config.items():
-            group, dot, _ = key.partition(".")
-            alike = [s for s in setups if not dot or s.config.get(group) == setup.config.get(group)]
-            if not key.startswith(_NOT_SETTINGS) and varies(key, alike):
-                parts.append(f"{key}={value}")
-        setup.name = " ".join(
-            parts or (f"{key}={setup.config[key]}" for key in ("features", "model"))
-        )
+def _loss(setup: Setup, metric: str) -> float:
+    """Return the mean over seeds, signed so that lower is better. A missing score is the worst."""
+    mean = float(setup.values(metric).mean())
+    if np.isnan(mean):
+        return np.inf
+    return round(-mean if metric.endswith(HIGHER_IS_BETTER) else mean, 12)

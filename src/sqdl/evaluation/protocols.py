@@ -1,12 +1,17 @@
 """The ways of drawing samples from labelled posts."""
 
+from itertools import combinations
+from math import comb
+
 import numpy as np
 import torch
 
+from sqdl.errors import SqdlError
 from sqdl.evaluation.samples import Samples
 from sqdl.text.tokens import offsets_of, ranges
 
 _SHUFFLED_POSTS = 20_000  # a small pool needs more shuffles to give varied samples
+MAX_SAMPLES = 100_000
 
 
 def natural(count: int) -> Samples:
@@ -19,11 +24,50 @@ def app(labels: np.ndarray, samples: int, size: int | np.ndarray, seed: int) -> 
     present = np.bincount(labels) > 0
     shares = np.zeros((samples, len(present)))
     shares[:, present] = rng.dirichlet(np.ones(present.sum()), samples)
+    return _at_shares(labels, shares, size, rng)
+
+
+def grid(labels: np.ndarray, points: int, repeats: int, size: int, seed: int) -> Samples:
+    """Draw `repeats` samples at every mix whose shares are multiples of 1 / (points - 1)."""
+    present = np.bincount(labels) > 0
+    steps, classes = points - 1, int(present.sum())
+    check_grid(points, repeats, classes)
+    # Each mix is one way of putting dividers between the classes into a row of steps.
+    places = steps + classes - 1
+    dividers = np.array(list(combinations(range(places), classes - 1)), dtype=np.int64)
+    shares = np.zeros((len(dividers), len(present)))
+    shares[:, present] = (np.diff(dividers, axis=1, prepend=-1, append=places) - 1) / steps
+    return _at_shares(labels, shares.repeat(repeats, axis=0), size, np.random.default_rng(seed))
+
+
+def check_grid(points: int, repeats: int, classes: int) -> None:
+    """Refuse a grid that is too large, as most are with many classes."""
+    count = comb(points + classes - 2, classes - 1) * repeats
+    if count > MAX_SAMPLES:
+        raise SqdlError(
+            f"A grid of {points} points over {classes} classes, with {repeats} repeats, has "
+            f"{count:,} samples, and the most is {MAX_SAMPLES:,}. Use fewer points, or `app`."
+        )
+
+
+def npp(count: int, samples: int, size: int, seed: int) -> Samples:
+    """Draw samples without regard to the labels: the natural-prevalence protocol."""
+    rng = np.random.default_rng(seed)
+    # Independent draws, since `draw` reuses shuffles and here nothing else varies the shares.
+    drawn = [rng.choice(count, size, replace=size > count) for _ in range(samples)]
+    return Samples.from_matrix(torch.from_numpy(np.stack(drawn)).long())
+
+
+def _at_shares(
+    labels: np.ndarray, shares: np.ndarray, size: int | np.ndarray, rng: np.random.Generator
+) -> Samples:
+    """Draw one sample for each row of `shares`."""
+    samples, classes = shares.shape
     sizes = np.broadcast_to(size, samples)[:, None]
     # Rounding the running total at a random threshold favours no class.
     cumulative = np.floor(shares.cumsum(axis=1).clip(max=1) * sizes + rng.random((samples, 1)))
     counts = np.diff(cumulative.clip(max=sizes).astype(np.int64), axis=1, prepend=0)
-    pools = np.broadcast_to(np.arange(len(present)), counts.shape)
+    pools = np.broadcast_to(np.arange(classes), counts.shape)
     return draw(np.arange(len(labels)), labels, pools, counts, rng)
 
 

@@ -1,6 +1,6 @@
 """What a training run or an evaluation found, for tables, loggers and reports."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import polars as pl
 import torch
 
 from sqdl.evaluation import measures
-from sqdl.evaluation.scoring import Outcome
+from sqdl.evaluation.scoring import OPTIONAL_PROTOCOLS, Outcome
 
 BASELINE = "training_shares"
 
@@ -25,6 +25,8 @@ class Results:
     outcomes: dict[str, dict[str, Outcome]]  # by quantifier, the run's own first, then by protocol
     total: Outcome | None = None  # the sum of the groups' estimates, if there are groups
     validation: dict[str, float] = field(default_factory=dict)
+    compared_validation: dict[str, dict[str, float]] = field(default_factory=dict)  # by quantifier
+    probabilities: dict[str, pl.DataFrame] = field(default_factory=dict)  # of `heldout` and `test`
     # Per epoch, or for an estimator per number of posts.
     history: list[dict[str, float]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -44,9 +46,28 @@ class Results:
         for quantifier, outcomes in self.outcomes.items():
             prefix = "test" if outcomes is self.own else f"compare/{quantifier}"
             for protocol, outcome in outcomes.items():
-                for name, value in outcome.scores(self.ordered).items():
+                for name, value in outcome.scores(self.ordered, measures.ALL).items():
                     metrics[f"{prefix}/{protocol}/{name}"] = value
+        for quantifier, scores in self.compared_validation.items():
+            metrics |= {f"compare/{quantifier}/{key}": value for key, value in scores.items()}
         return metrics
+
+    def without_optional_protocols(self) -> "Results":
+        """Return the results that a run's own tables show."""
+        outcomes = {
+            name: {key: outcome for key, outcome in own.items() if key not in OPTIONAL_PROTOCOLS}
+            for name, own in self.outcomes.items()
+        }
+        return replace(self, outcomes=outcomes)
+
+    def samples(self, quantifier: str) -> pl.DataFrame:
+        """List one quantifier's answer beside the truth, for every test sample and class."""
+        tables, named = [], {"natural": ["all"], "group": self.group_names}
+        for protocol, outcome in self.outcomes[quantifier].items():
+            names = named.get(protocol) or [str(number) for number in range(len(outcome.sizes))]
+            keys = pl.DataFrame({"protocol": protocol, "sample": names})
+            tables.append(by_class(keys, self.classes, _columns(outcome)))
+        return pl.concat(tables)
 
     def shares(self) -> pl.DataFrame:
         """List true against estimated shares, for the whole test set and each group.
@@ -57,17 +78,33 @@ class Results:
         named = {"natural": ["all"], "total": ["all"], "group": self.group_names}
         for protocol, names in named.items():
             if outcome := outcomes.get(protocol):
-                columns = {
-                    "n": outcome.sizes[:, None],
-                    "true": outcome.true,
-                    "share": outcome.shares,
-                    "low": outcome.low,
-                    "high": outcome.high,
-                    "flagged": None if outcome.flagged is None else outcome.flagged[:, None],
-                }
+                flagged = None if outcome.flagged is None else outcome.flagged[:, None]
+                columns = _columns(outcome) | {"flagged": flagged}
                 keys = pl.DataFrame({"protocol": protocol, "group": names})
                 tables.append(by_class(keys, self.classes, columns))
         return pl.concat(tables)
+
+
+def _columns(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "n": outcome.sizes[:, None],
+        "true": outcome.true,
+        "share": outcome.shares,
+        "low": outcome.low,
+        "high": outcome.high,
+    }
+
+
+def probability_table(
+    posts: pl.DataFrame, rows: np.ndarray, probabilities: torch.Tensor, classes: list[str]
+) -> pl.DataFrame:
+    """List some rows of `posts` with their labels, groups and probabilities, but not their text."""
+    names, values = pl.Series(classes), probabilities.cpu().numpy()
+    columns: dict[str, Any] = {"row": rows, "label": names.gather(posts["label"].gather(rows))}
+    if "group" in posts.columns:
+        columns["group"] = posts["group"].gather(rows).fill_null("")
+    columns["predicted"] = names.gather(values.argmax(1))
+    return pl.DataFrame(columns | {f"p_{name}": values[:, at] for at, name in enumerate(classes)})
 
 
 def by_class(keys: pl.DataFrame, classes: list[str], columns: dict[str, Any]) -> pl.DataFrame:

@@ -19,6 +19,7 @@ from sqdl.uncertainty.error_model import ErrorModel
 _TOP_LEVEL = {"seed": int, "cache": bool, "device": str, "compare": list[str] | str}
 _GROUPS = """
 data cleaning features selection model quantifier error_model trainer logger evaluation summary
+objective
 """
 
 
@@ -119,6 +120,12 @@ def _feeds(features: str, model: Model) -> bool:
 def named_quantifier(name: str) -> Quantifier:
     require_choice("compare", name, options("quantifier"))
     return build(_option("quantifier", name), name)
+
+
+def quantifier_settings(name: str) -> dict[str, Any]:
+    """Return what `quantifier=name` puts into a run's flat config."""
+    settings: Any = OmegaConf.to_container(_option("quantifier", name))
+    return {f"quantifier.{key}": value for key, value in settings.items()}
 
 
 def _option(group: str, name: str) -> Any:

@@ -40,6 +40,8 @@ def _rules(config: DictConfig, experiment: Experiment) -> Iterator[tuple[str, st
         yield "model.max_epochs", "trainer.max_epochs replaces it"
     if config.quantifier.get("selection") == "all":
         yield "quantifier.keep", "quantifier.selection=all keeps every member"
+    if not experiment.evaluation.grid_points:
+        yield "evaluation.grid_repeats", "there is no grid without evaluation.grid_points"
     if not experiment.uses_folds:
         yield "trainer.folds", "this model is validated on one split of trainer.validation_size"
     elif not isinstance(experiment.model, Network):

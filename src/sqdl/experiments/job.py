@@ -16,12 +16,15 @@ from sqdl import runs
 from sqdl.cache import digest
 from sqdl.data.own_file import File
 from sqdl.errors import IncompatibleError, SqdlError
-from sqdl.evaluation.results import Results
-from sqdl.experiments.build import build, build_experiment
+from sqdl.evaluation.results import BASELINE, Results
+from sqdl.evaluation.scoring import OPTIONAL_PROTOCOLS
+from sqdl.experiments import objective
+from sqdl.experiments.build import build, build_experiment, quantifier_settings
 from sqdl.experiments.idle import idle_settings
 from sqdl.experiments.naming import describe_run
 from sqdl.files import near, write_text
 from sqdl.hardware import is_first_process
+from sqdl.provenance import git_commits, package_versions
 from sqdl.reports import terminal
 from sqdl.reports.export import write_table
 from sqdl.runs import FolderTakenError, RunInfo
@@ -32,14 +35,14 @@ log = logging.getLogger(__name__)
 
 
 def run_job(config: DictConfig) -> float:
-    """Returns the validation error. In a sweep a failure is recorded, and the others go on."""
+    """Return the objective, as a number to minimise. In a sweep, a failure is only recorded."""
     hydra = HydraConfig.get()
     run, sweeping = describe_run(config, hydra), hydra.mode == RunMode.MULTIRUN
     terminal.show_messages(is_first_process() and not sweeping)
     record = runs.Record(run.name, config=run.config)
     (run.folder / runs.REFUSAL).unlink(missing_ok=True)
     try:
-        error = run_once(config, dict(hydra.runtime.choices), run, record)
+        score = run_once(config, dict(hydra.runtime.choices), run, record)
     except Exception as failure:
         log.debug("The run failed.", exc_info=True)
         record.status = "skipped" if isinstance(failure, IncompatibleError) else "failed"
@@ -53,8 +56,10 @@ def run_job(config: DictConfig) -> float:
             return float("inf")
         raise
     if sweeping:
-        terminal.say(f"{record.message or 'finished'}: {run.name}: validation error {error:.4f}")
-    return error
+        terminal.say(
+            f"{record.message or 'finished'}: {run.name}: {objective.name(config)} {score:.4f}"
+        )
+    return objective.to_minimise(config, score)
 
 
 def run_once(
@@ -64,7 +69,7 @@ def run_once(
     record: runs.Record,
     frame: Any = None,
 ) -> float:
-    """`frame` stands in for the file of `data=file`."""
+    """Return the validation score that `objective` names. `frame` stands in for the file of `data=file`."""
     runs.require_own_folder(run.folder)
     experiment, tracker = build_experiment(config, choices), build(config.logger, "logger")
     if run.sweep and experiment.trainer.strategy != "auto":
@@ -77,15 +82,19 @@ def run_once(
     if isinstance(experiment.data, File):
         experiment.data.frame = frame
     corpus = experiment.load_corpus()
+    objective.check(config, experiment.evaluation, corpus)
     test = Posts(corpus.test).fingerprint
-    record.test_data = digest(test, corpus.classes, vars(experiment.evaluation))
+    record.test_data = digest(test, corpus.classes, experiment.evaluation.settings())
     settings = {
         k: v
         for k, v in run.config.items()
-        if not k.startswith(("logger", "cache", "device", "summary"))
+        if not k.startswith(("logger", "cache", "device", "summary", "objective"))
     }
     inputs = experiment.features.outside_inputs()
     record.identity = digest(settings, Posts(corpus.train).fingerprint, test, inputs)
+    record.compared = {name: quantifier_settings(name) for name in list(experiment.quantifiers)[1:]}
+    record.training_shares = dict(zip(corpus.classes, corpus.training_shares.tolist(), strict=True))
+    record.versions, record.git = package_versions(), git_commits()
 
     with ExitStack() as stack:
         if is_first_process():
@@ -93,7 +102,7 @@ def run_once(
             if _finished_before(run.folder, record):
                 record.message = "finished earlier"
                 log.info("%s already holds this run. Delete it to train again.", run.folder)
-                return runs.read_metrics(run.folder)["val/error"]
+                return objective.of_finished_run(config, run.folder)
             record.write(run.folder)
             write_text(run.folder / "config.yaml", OmegaConf.to_yaml(config, resolve=True))
         for note in corpus.notes:
@@ -113,19 +122,30 @@ def run_once(
         record.write(run.folder)
         (run.folder / runs.CHECKPOINT).unlink(missing_ok=True)
     if not run.sweep:
-        terminal.show_results(results)
+        terminal.show_results(results.without_optional_protocols())
+        for protocol in OPTIONAL_PROTOCOLS:
+            if outcome := results.own.get(protocol):
+                scores = outcome.scores(results.ordered).items()
+                log.info("%s: %s.", protocol, ", ".join(f"{k} {v:.3f}" for k, v in scores))
     for note in [*results.notes, f"Run folder: {near(run.folder)}"]:
         log.info(note)
-    return results.validation["val/error"]
+    return results.validation[objective.name(config)]
 
 
 def _write(results: Results, run: RunInfo, notes: list[str]) -> None:
     from sqdl.reports.training import training_report  # loads matplotlib
 
     write_table(results.shares(), run.folder / runs.TEST_SHARES)
+    own, *compared = (name for name in results.outcomes if name != BASELINE)
+    write_table(results.samples(own), run.folder / runs.samples_file())
+    for name in compared:
+        write_table(results.samples(name), run.folder / runs.samples_file(name))
+    for part, table in results.probabilities.items():
+        write_table(table, run.folder / runs.probabilities_file(part))
     if results.ranking is not None:
         write_table(results.ranking, run.folder / "ranking.csv")
-    write_text(run.folder / "report.html", training_report(results, run.name, notes))
+    report = training_report(results.without_optional_protocols(), run.name, notes)
+    write_text(run.folder / "report.html", report)
     write_text(run.folder / runs.METRICS, json.dumps(results.metrics(), indent=2))
 
 

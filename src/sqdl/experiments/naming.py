@@ -19,7 +19,7 @@ def job_folder(overrides: Any) -> str:
     own = sorted(
         override
         for override in overrides
-        if not override.lstrip("+").startswith(("logger", "summary"))
+        if not override.lstrip("+").startswith(("logger", "summary", "objective"))
     )
     values = "-".join(Path(override.partition("=")[2]).name for override in own)
     slug = re.sub(r"[^\w.-]+", "_", values)[:60].strip("._-")
@@ -33,6 +33,8 @@ def describe_run(config: DictConfig, hydra: Any) -> RunInfo:
     typed = [override.partition("=")[0] for override in overrides]
     flat = {group: choices[group] for group in _GROUPS if choices.get(group)}
     flat |= _flatten(OmegaConf.to_container(config, resolve=True))
+    # An optional protocol that is off is left out, so that runs from before it existed match.
+    flat = {k: v for k, v in flat.items() if v is not None or not k.startswith("evaluation.")}
     folder = Path(hydra.runtime.output_dir)
     if hydra.mode != RunMode.MULTIRUN:
         name = " ".join(f"{group}={choices[group]}" for group in _GROUPS[:4])

@@ -16,7 +16,7 @@ from sqdl.experiments.checking import conformed
 from sqdl.experiments.entry import PastHydra
 from sqdl.files import write_text
 from sqdl.reports import terminal
-from sqdl.reports.comparison import ranking_table
+from sqdl.reports.comparison import comparison_tables
 
 
 class SweepSummary(Callback):
@@ -28,6 +28,7 @@ class SweepSummary(Callback):
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         """Tell the jobs, wherever they run, which settings vary: those name them."""
         with _stopping():
+            conformed(config.get("objective", ""), str, "objective")
             conformed(config.summary.rank_by, str, "summary.rank_by")
             if not OmegaConf.is_list(config.summary.show):
                 raise SqdlError("summary.show must be a list, such as [test/f1].")
@@ -53,8 +54,9 @@ class SweepSummary(Callback):
             records[refusal.parent] = runs.Record(refusal.parent.name, "failed", message)
         finished = [run for run, record in records.items() if record.status == "finished"]
         with _stopping():
-            for ranking in rank(finished, config.summary.rank_by):
-                terminal.show(ranking_table(ranking, list(config.summary.show)))
+            rankings = rank(finished, config.summary.rank_by)
+            for table in comparison_tables(rankings, list(config.summary.show)):
+                terminal.show(table)
         failed = {run: r for run, r in records.items() if r.status in ("failed", "started")}
         for run, record in failed.items():
             cause = record.message or "It was interrupted."

@@ -19,6 +19,7 @@ _WIDTH = 3.6  # inches
 _ROW = 0.2
 _STYLE: Any = {
     "svg.fonttype": "none",  # the browser's fonts know more scripts than matplotlib's
+    "pdf.fonttype": 42,  # TrueType, since publishers refuse the default Type 3
     "text.parse_math": False,
     "font.size": 8.5,
     "font.family": "DejaVu Sans",
@@ -39,15 +40,21 @@ def _axes(height: float, left: float = 0.55, bottom: float = 0.42, top: float = 
 
 
 def _svg(axes: Axes) -> Markup:
+    return inline(axes.figure)
+
+
+@styled
+def inline(figure: Any) -> Markup:
+    """Return a figure as SVG to put into a page."""
     text = io.StringIO()
     blank = dict.fromkeys(["Date", "Creator", "Format", "Type"])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        axes.figure.savefig(text, format="svg", metadata=blank, transparent=True)  # type: ignore[union-attr]
+        figure.savefig(text, format="svg", metadata=blank, transparent=True)
     return Markup(text.getvalue()[text.getvalue().index("<svg") :])
 
 
-def _short(name: str, length: int = 20) -> str:
+def short(name: str, length: int = 20) -> str:
     name = printable(name).replace("\n", " ")
     return name if len(name) <= length else f"{name[: length - 1]}…"
 
@@ -57,7 +64,7 @@ def _percent_scale(axis: Any) -> None:
 
 
 def _named_rows(names: Sequence[str]) -> Axes:
-    names = [_short(name, 28) for name in names]
+    names = [short(name, 28) for name in names]
     axes = _axes(0.58 + _ROW * len(names), left=0.15 + 0.072 * max(map(len, names)))
     # Plain text is several times faster to make than a tick.
     for row, name in enumerate(names):
@@ -93,7 +100,7 @@ def true_against_estimated(true: Any, shares: Any, colours: list[str]) -> Markup
 def lines(series: dict[str, tuple[Any, Any]], xlabel: str, ylabel: str) -> Markup:
     axes = _axes(3.2, left=0.65)
     drawn = [axes.plot(x, y, ".-")[0] for x, y in series.values()]
-    axes.legend(drawn, [_short(name, 28) for name in series], loc="best")
+    axes.legend(drawn, [short(name, 28) for name in series], loc="best")
     low, high = axes.get_ylim()
     spare = max(0, high / 5 - (high - low)) / 2  # or noise would fill the plot
     axes.set(xlabel=xlabel, ylabel=ylabel, ylim=(low - spare, high + spare))
@@ -106,7 +113,7 @@ def lines(series: dict[str, tuple[Any, Any]], xlabel: str, ylabel: str) -> Marku
 @styled
 def confusion(counts: Any, classes: Sequence[str]) -> Markup:
     crowded = len(classes) > 5 or sum(map(len, classes)) > 30
-    names = [_short(name, 12) for name in classes]
+    names = [short(name, 12) for name in classes]
     margin = 0.4 + 0.07 * max(map(len, names))
     axes = _axes(3.2, left=margin, bottom=margin if crowded else 0.45)
     rates = counts / counts.sum(axis=1, keepdims=True).clip(min=1)

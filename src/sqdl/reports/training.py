@@ -1,10 +1,10 @@
 """The report of a training run or an evaluation."""
 
-import numpy as np
 from markupsafe import Markup
 from sklearn.metrics import confusion_matrix
 
 from sqdl.evaluation import measures
+from sqdl.evaluation.curves import binned
 from sqdl.evaluation.results import BASELINE, Results
 from sqdl.reports import plots, tables
 from sqdl.reports.colours import class_colours
@@ -64,12 +64,11 @@ def training_report(
 def _error_by_shift(results: Results) -> Markup:
     guess = results.outcomes[BASELINE]["app"]
     shift = measures.ae(guess.true, guess.shares).cpu().numpy()
-    bins = np.array_split(shift.argsort(), min(_SHIFT_BINS, len(shift)))
     series = {}
     for name, outcomes in results.outcomes.items():
         error = measures.ae(outcomes["app"].true, outcomes["app"].shares).cpu().numpy()
-        points = [(shift[rows].mean(), error[rows].mean()) for rows in bins]
-        series[name.replace("training_", "training ")] = tuple(np.transpose(points))
+        curve = binned(shift, error, _SHIFT_BINS)
+        series[name.replace("training_", "training ")] = curve.x, curve.mean
     return plots.lines(series, "AE between true and training shares", "AE of the estimate")
 
 

@@ -9,7 +9,7 @@ from pytorch_lightning.callbacks import Checkpoint, EarlyStopping
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 from torch import Tensor
 
-from sqdl.evaluation.comparison import HIGHER_IS_BETTER
+from sqdl.evaluation.measures import HIGHER_IS_BETTER
 from sqdl.files import atomically
 
 

@@ -98,27 +98,32 @@ class Quantification(Callback):
         return probabilities
 
     def _scores(self, heldout: Heldout, parts: validation.Parts) -> dict[str, float]:
-        evaluation = self._experiment.evaluation
-        evaluation = replace(evaluation, samples=-(-evaluation.samples // len(parts)))
-        pieces: dict[str, list[tuple[Tensor, ...]]] = defaultdict(list)
-        for quantifier, part in parts:
-            evidence = quantifier.evidence(part)
-            for protocol, samples in evaluation.draw(part.labels, part.groups, part.seed).items():
-                true = samples.shares(part.labels, part.classes)
-                pieces[protocol].append(
-                    (samples.sizes, true, quantifier.aggregate(evidence, samples))
-                )
-
         predicted = heldout.probabilities.argmax(1).cpu().numpy()
         scores = measures.classification_scores(self._data.held.labels, predicted)
         right = heldout.probabilities.gather(1, heldout.labels[:, None])
         scores["loss"] = float(-right.clamp(min=1e-9).log().mean())
-        ordered = self._data.corpus.ordered
-        for protocol, outcomes in pieces.items():
-            outcome = Outcome(*map(torch.cat, zip(*outcomes, strict=True)))
-            scores |= {
-                f"{protocol}/{name}": value for name, value in outcome.scores(ordered).items()
-            }
-        by_group = validation.real_groups(heldout.groups) >= validation.ENOUGH_GROUPS
-        scores["error"] = scores[f"{'group' if by_group else 'app'}/{'emd' if ordered else 'ae'}"]
-        return {f"val/{name}": value for name, value in scores.items()}
+        of_classifier = {f"val/{name}": value for name, value in scores.items()}
+        return of_classifier | quantifier_scores(self._data, heldout, parts)
+
+
+def quantifier_scores(
+    data: PostData, heldout: Heldout, parts: validation.Parts
+) -> dict[str, float]:
+    """Return the validation errors of a quantifier's copies, each on the posts it did not see."""
+    evaluation = data.experiment.evaluation
+    evaluation = replace(evaluation, samples=-(-evaluation.samples // len(parts)))
+    pieces: dict[str, list[tuple[Tensor, ...]]] = defaultdict(list)
+    for quantifier, part in parts:
+        evidence = quantifier.evidence(part)
+        for protocol, samples in evaluation.draw(part.labels, part.groups, part.seed).items():
+            true = samples.shares(part.labels, part.classes)
+            pieces[protocol].append((samples.sizes, true, quantifier.aggregate(evidence, samples)))
+
+    ordered, scores = data.corpus.ordered, {}
+    for protocol, outcomes in pieces.items():
+        outcome = Outcome(*map(torch.cat, zip(*outcomes, strict=True)))
+        for name, value in outcome.scores(ordered, measures.ALL).items():
+            scores[f"val/{protocol}/{name}"] = value
+    by_group = validation.real_groups(heldout.groups) >= validation.ENOUGH_GROUPS
+    main = f"val/{'group' if by_group else 'app'}/{'emd' if ordered else 'ae'}"
+    return scores | {"val/error": scores[main]}

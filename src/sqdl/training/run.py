@@ -3,8 +3,10 @@
 from contextlib import ExitStack
 from dataclasses import replace
 
+import numpy as np
+
 from sqdl.data.corpus import Corpus
-from sqdl.evaluation.results import Results
+from sqdl.evaluation.results import Results, probability_table
 from sqdl.features.combined import Selected
 from sqdl.hardware import is_first_process, own_threads
 from sqdl.pipeline.evaluate import evaluate
@@ -12,10 +14,12 @@ from sqdl.pipeline.pipeline import Pipeline
 from sqdl.pipeline.saving import save_pipeline
 from sqdl.progress import step
 from sqdl.quantifiers.base import Heldout
+from sqdl.quantifiers.validation import cross_fit
 from sqdl.runs import CHECKPOINT, RunInfo
 from sqdl.text.posts import Posts
 from sqdl.training.data_module import PostData
 from sqdl.training.loggers import Csv
+from sqdl.training.quantification import quantifier_scores
 from sqdl.training.settings import Experiment
 from sqdl.training.trainer import train_classifier
 from sqdl.training.trial import require_savable
@@ -60,10 +64,25 @@ def train(experiment: Experiment, corpus: Corpus, run: RunInfo, tracker: Csv) ->
 
 def _test(pipeline: Pipeline, data: PostData, heldout: Heldout) -> Results:
     """The run's pipeline, and the same with each quantifier that it is compared with."""
-    experiment, posts, scored = data.experiment, Posts(data.corpus.test), {}
+    experiment, corpus = data.experiment, data.corpus
+    posts = Posts(corpus.test)
     classified = pipeline.classify(posts, data.prepared.transform(posts))
+    scored, validation = {}, {}
     for name, quantifier in experiment.quantifiers.items():
-        is_own = quantifier is pipeline.quantifier
-        own = pipeline if is_own else replace(pipeline, quantifier=quantifier).fit(heldout)
+        own = pipeline
+        if quantifier is not pipeline.quantifier:
+            parts = cross_fit(quantifier, heldout)
+            validation[name] = quantifier_scores(data, heldout, parts)
+            own = replace(pipeline, quantifier=quantifier).fit(heldout, parts)
         scored[name] = own, own.score(posts, classified)
-    return evaluate(scored, posts, experiment.evaluation, experiment.seed)
+    results = evaluate(scored, posts, experiment.evaluation, experiment.seed)
+    results.compared_validation = validation
+    results.probabilities = {
+        "heldout": probability_table(
+            corpus.train, data.held_rows, heldout.probabilities, corpus.classes
+        ),
+        "test": probability_table(
+            corpus.test, np.arange(len(posts)), classified.probabilities, corpus.classes
+        ),
+    }
+    return results
