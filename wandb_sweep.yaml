@@ -7,4 +7,5 @@ parameters: # any setting of `sqdl train`
   model: {values: [logreg, linear_svm]}
   features: {values: [tfidf, hybrid]}
   model.C: {distribution: log_uniform_values, min: 0.1, max: 10}
-command: ["${env}", "${interpreter}", -m, sqdl.train, logger=wandb, "${args}"]
+# Not "${interpreter}": to W&B that is whichever `python` comes first, which may not have sqdl.
+command: ["${env}", sqdl, train, logger=wandb, "${args}"]

@@ -1,12 +1,14 @@
 """Quantifiers on plain arrays of probabilities, from any classifier."""
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 import torch
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from sqdl.components import Component
 from sqdl.data.class_columns import class_order, column_names
@@ -16,7 +18,7 @@ from sqdl.evaluation.results import by_class
 from sqdl.evaluation.samples import Samples
 from sqdl.hardware import own_threads
 from sqdl.pipeline.saving import import_components
-from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier, normalised
+from sqdl.quantifiers.base import Classified, Heldout, Quantifier, normalised
 from sqdl.quantifiers.validation import cross_fit
 from sqdl.uncertainty.cells import Cells, Scored
 from sqdl.uncertainty.error_model import ErrorModel
@@ -25,7 +27,7 @@ from sqdl.uncertainty.posterior import Posterior
 from sqdl.uncertainty.prior import Prior
 
 
-class ArrayQuantifier:
+class ArrayQuantifier(BaseEstimator):
     """`method` is a name such as "emq", with its `settings`, or a `Quantifier` of one's own.
 
     Probabilities have a row for each item and a column for each class. A frame's columns are
@@ -37,12 +39,28 @@ class ArrayQuantifier:
     _errors: ErrorModel | None
 
     def __init__(self, method: str | Quantifier = "group_calibrated", **settings: Any):
-        self.method = method if isinstance(method, Quantifier) else _named(method, settings)
-        if self.method.needs_vectors:
-            raise SqdlError(
-                f"{type(self.method).__name__} learns from features, not from probabilities alone. "
-                "Use it through sqdl.fit, or choose another method."
-            )
+        # Kept as given, which is what scikit-learn's `clone` requires.
+        self.method, self._settings = method, settings
+        self._unfitted()  # so that a mistake shows at once
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return `method` and all its settings."""
+        return {"method": self.method} | self._unfitted().settings() | self._settings
+
+    def set_params(self, **params: Any) -> "ArrayQuantifier":
+        """Change settings for the next `fit`. A new `method` starts from its own defaults."""
+        method = params.pop("method", self.method)
+        settings = self._settings | params if method == self.method else params
+        _quantifier(method, settings)
+        self.method, self._settings = method, settings
+        return self
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        settings = (f"{name}={value!r}" for name, value in self._settings.items())
+        return f"sqdl.quantifier({', '.join([repr(self.method), *settings])})"
+
+    def _unfitted(self) -> Quantifier:
+        return _quantifier(self.method, self._settings)
 
     @own_threads()
     def fit(self, probabilities: Any, labels: Any, groups: Any = None) -> "ArrayQuantifier":
@@ -52,7 +70,7 @@ class ArrayQuantifier:
         """
         given = _as_array(probabilities)
         count, classes = given.shape
-        names, numbers = _distinct(labels, count, "labels")
+        names, numbers = number_labels(labels, count, "labels")
         if len(names) < classes and names.dtype.kind in "iu" and set(names) <= set(range(classes)):
             names, numbers = np.arange(classes), names[numbers].astype(np.int64)
         if len(names) != classes:
@@ -64,7 +82,7 @@ class ArrayQuantifier:
         self._heldout = Heldout(
             **vars(_classified(given[:, order])),
             labels=torch.from_numpy(numbers),
-            groups=None if groups is None else _distinct(groups, count, "groups")[1],
+            groups=None if groups is None else number_labels(groups, count, "groups")[1],
             families=np.arange(count),
             keywords=sparse.csr_matrix((count, 0)),
             training_shares=torch.from_numpy(
@@ -73,27 +91,39 @@ class ArrayQuantifier:
             seed=0,
             lengths=np.zeros(count),
         )
-        self._fitted = deepcopy(self.method)
+        self._method = self._unfitted()
+        self._fitted = deepcopy(self._method)
         self._fitted.fit(self._heldout)
         return self
 
     @own_threads()
-    def predict(self, probabilities: Any) -> np.ndarray:
-        """The share of each of `classes_` among these items."""
-        evidence = self._evidence(probabilities)
-        everything = protocols.natural(len(evidence.probabilities))
-        return self._fitted.aggregate(evidence, everything)[0].numpy()
+    def predict(self, probabilities: Any, samples: Any = None) -> np.ndarray:
+        """Return the share of each of `classes_` among these items, or a row for each sample.
+
+        Many samples are a 3-D array or a list of tables. Or they are `samples`, each of which
+        lists positions among the `probabilities`, so that no item is looked at twice.
+        """
+        if _is_batch(probabilities):
+            if samples is not None:
+                raise SqdlError("With `samples`, give one table of all the items' probabilities.")
+            items, batch = self._joined(probabilities)
+            return self._aggregate(items, batch)
+        items = self._in_class_order(probabilities)
+        if samples is None:
+            return self._aggregate(items, protocols.natural(len(items)))[0]
+        return self._aggregate(items, _listed_samples(samples, len(items)))
 
     @own_threads()
     def quantify(self, probabilities: Any, groups: Any = None, level: float = 0.9) -> Any:
         """A pandas table of `group`, `class`, `n`, `share`, `low` and `high`."""
         require_range("level", level, 0.5, 0.99)
-        evidence = self._evidence(probabilities)
+        items = self._in_class_order(probabilities)
+        evidence = self._fitted.evidence(_classified(items))
         count = len(evidence.probabilities)
-        names, group = _distinct(["all"] * count if groups is None else groups, count, "groups")
+        names, group = number_labels(["all"] * count if groups is None else groups, count, "groups")
         samples = Samples.from_groups(torch.from_numpy(group))
         if self._errors is None:  # only intervals need it
-            parts = cross_fit(self.method, self._heldout)
+            parts = cross_fit(self._method, self._heldout)
             self._errors = fit_error_model(ErrorModel(), self._heldout, parts)
         cells = Cells.of_samples(Scored.without_text(evidence), samples)
         posterior = Posterior(Prior(self._errors, self._fitted, cells))
@@ -102,28 +132,77 @@ class ArrayQuantifier:
         table = by_class(pl.DataFrame({"group": names.tolist()}), self.classes_.tolist(), values)
         return table.to_pandas()
 
-    def _evidence(self, probabilities: Any) -> Evidence:
+    def _aggregate(self, items: np.ndarray, samples: Samples) -> np.ndarray:
+        return self._fitted.aggregate(self._fitted.evidence(_classified(items)), samples).numpy()
+
+    def _joined(self, batch: Any) -> tuple[np.ndarray, Samples]:
+        """Return the items of all samples as one table, and which are whose."""
+        if getattr(batch, "ndim", None) == 3:
+            count, size, columns = batch.shape
+            items = self._in_class_order(batch.reshape(count * size, columns))
+            return items, Samples.consecutive([size] * count)
+        tables = [self._in_class_order(sample) for sample in batch]
+        return np.concatenate(tables), Samples.consecutive([len(table) for table in tables])
+
+    def _in_class_order(self, probabilities: Any) -> np.ndarray:
         if not hasattr(self, "classes_"):
             raise SqdlError("This quantifier is not fitted yet. Call fit first.")
         given = _as_array(probabilities)
         if (columns := given.shape[1]) != len(self.classes_):
             raise SqdlError(f"There are {columns} columns, but {len(self.classes_)} classes.")
-        classes = list(map(str, self.classes_))
-        order = class_order(column_names(probabilities), classes, self._columns)
-        return self._fitted.evidence(_classified(given[:, order]))
+        if not (names := column_names(probabilities)):
+            return given
+        return given[:, class_order(names, list(map(str, self.classes_)), self._columns)]
 
 
-def _named(name: str, settings: dict[str, Any]) -> Quantifier:
+def _quantifier(method: str | Quantifier, settings: dict[str, Any]) -> Quantifier:
+    """Return a new quantifier with these settings, which can work on probabilities alone."""
+    quantifier = deepcopy(method) if isinstance(method, Quantifier) else _named(method)
+    for setting in settings:
+        require_choice(f"A setting of {type(quantifier).__name__}", setting, quantifier.settings())
+    if quantifier.needs_vectors:
+        raise SqdlError(
+            f"{type(quantifier).__name__} learns from features, not from probabilities alone. "
+            "Use it through sqdl.fit, or choose another method."
+        )
+    return replace(quantifier, **settings) if settings else quantifier
+
+
+def _named(name: str) -> Quantifier:
     import_components()
     kinds = {
         id.removeprefix("sqdl:"): kind
         for id, kind in Component.kinds.items()
         if ":" in id and issubclass(kind, Quantifier)
     }
-    require_choice("The quantifier", name.lower(), sorted(kinds))
-    for setting in settings:
-        require_choice(f"A setting of {name}", setting, kinds[name.lower()]().settings())
-    return kinds[name.lower()](**settings)
+    require_choice("The quantifier", str(name).lower(), sorted(kinds))
+    return kinds[name.lower()]()
+
+
+def _is_batch(probabilities: Any) -> bool:
+    """Tell whether these are several tables. A list of rows is one table."""
+    if not isinstance(probabilities, list | tuple):
+        return getattr(probabilities, "ndim", None) == 3
+    try:
+        return bool(probabilities) and np.ndim(probabilities[0]) == 2
+    except ValueError:  # rows of unequal length, which `_as_array` will refuse
+        return False
+
+
+def _listed_samples(samples: Any, count: int) -> Samples:
+    """Return samples from the positions of their items, of which there are `count`."""
+    try:
+        sizes = [len(sample) for sample in samples]
+        positions = np.concatenate(list(samples))
+    except (TypeError, ValueError):
+        sizes, positions = [0], np.zeros(0)
+    are_positions = min(sizes) > 0 and positions.ndim == 1 and positions.dtype.kind in "iu"
+    if not are_positions or positions.min() < 0 or positions.max() >= count:
+        raise SqdlError(
+            f"Each of `samples` must list one or more positions from 0 to {count - 1:,}, "
+            "as the `rows` that sqdl.protocols draws do."
+        )
+    return Samples(torch.from_numpy(positions.astype(np.int64)), torch.tensor(sizes))
 
 
 def _as_array(probabilities: Any) -> np.ndarray:
@@ -156,7 +235,8 @@ def _no_features() -> None:
     raise SqdlError("This quantifier reads features, and arrays of probabilities have none.")
 
 
-def _distinct(values: Any, count: int, what: str) -> tuple[np.ndarray, np.ndarray]:
+def number_labels(values: Any, count: int, what: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct values in order, and each value's position among them."""
     import pandas as pd
 
     values = np.asarray(values)

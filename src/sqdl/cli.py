@@ -208,6 +208,26 @@ def compare(
 
 
 @app.command()
+def lequa(
+    model: Annotated[
+        str, Argument(metavar="MODEL", help="A run's folder, or for vectors training_data.txt.")
+    ],
+    samples: Annotated[Path, Argument(metavar="SAMPLES", help="The folder of 0.txt, 1.txt...")],
+    truth: Annotated[Path | None, Option(help="The true shares, to print the errors.")] = None,
+    output: Annotated[Path | None, Option(help="Write the submission to .txt or .csv.")] = None,
+    quantifier: Annotated[str | None, Option(help="For vectors.  [default: emq]")] = None,
+) -> None:
+    """Estimate and score a folder of samples from the LeQua shared tasks."""
+    from sqdl.lequa import errors_table, quantify_samples
+    from sqdl.reports import terminal
+
+    terminal.show_messages()
+    if errors := quantify_samples(model, samples, truth, output, quantifier):
+        terminal.show(errors_table(errors))
+    _wrote(output)
+
+
+@app.command()
 def collect(
     query: Annotated[str, Argument(help="A search in X's query language.")],
     output: Annotated[Path, Option(help="A .jsonl file; an existing one is resumed.")] = Path(

@@ -20,8 +20,13 @@ def test_measures_match_quapy(classes):
         "rae": np.mean([error.rae(*row) for row in rows]),
         "kld": np.mean([error.kld(*row) for row in rows]),
         "emd": error.match_distance(true, estimate).mean(),
+        "nae": error.mnae(true, estimate),
+        "nrae": np.mean([error.nrae(*row) for row in rows]),
+        "nkld": np.mean([error.nkld(*row) for row in rows]),
+        "nmd": error.nmd(true, estimate),
+        "se": error.mse(true, estimate),
     }
-    ours = measures.errors(*map(torch.from_numpy, (true, estimate, sizes)), ordered=True)
+    ours = measures.errors(*map(torch.from_numpy, (true, estimate, sizes)), True, measures.ALL)
     assert ours == pytest.approx(expected, abs=1e-9, rel=0)
 
 

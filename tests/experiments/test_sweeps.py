@@ -154,6 +154,8 @@ def test_each_job_is_its_own_offline_wandb_run_without_any_post(
         )
         sent = b"".join(path.read_bytes() for path in log.parent.rglob("*") if path.is_file())
         assert all(part.encode() in sent for part in ("my_sweep", record.name, "test/shares"))
+        assert {"plots/diagonal_table", "plots/error_by_shift_table"} <= set(logged["summary"])
+        assert "val/error" in next(run.glob("logs/*/metrics.csv")).read_text()
         assert not any(text.encode() in sent for text in demo["text"])
     assert set(records(folder)) == {"model=logreg", "model=nb"}
     with pytest.raises(SqdlError, match="no key"):

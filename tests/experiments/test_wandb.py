@@ -58,6 +58,7 @@ def test_the_command_of_the_shipped_sweep_composes(experiment):
     }
     chosen["model.class_weight"] = {"value": None}
     flags = create_sweep_command_args({"args": chosen})["args"]
-    built = experiment(*for_hydra([*sweep["command"][4:-1], *flags]))
+    assert sweep["command"][:3] == ["${env}", "sqdl", "train"]
+    built = experiment(*for_hydra([*sweep["command"][3:-1], *flags]))
     settings = built.model.estimator.get_params()
     assert (settings["C"], settings["class_weight"], settings["dual"]) == (10, None, False)

@@ -26,7 +26,8 @@ class Ranking:
     setups: list[Setup]
     ranked_by: str
     tested_on: str  # the same measure on the test set
-    test: str  # how the p-values were found
+    test: str  # the name of the paired test
+    paired_over: str
 
     def best(self, metric: str) -> list[bool]:
         """Tell for each setup whether none has a better mean."""
@@ -93,9 +94,9 @@ def overview(rankings: list[Ranking]) -> Overview:
     names = differences([method.differences for method in methods], _METHOD)
     ranks = []
     for column, ranking in enumerate(rankings):
-        places = [place for method in methods if (place := method.places[column]) is not None]
-        losses = [_loss(ranking.setups[place], ranking.tested_on) for place in places]
-        if len(places) == len(methods) and np.isfinite(losses).all():
+        places = (method.places[column] for method in methods)
+        losses = [_loss(ranking.setups[at], ranking.tested_on) for at in places if at is not None]
+        if len(losses) == len(methods) and np.isfinite(losses).all():
             ranks.append(rankdata(losses))
     for row, method in enumerate(methods):
         method.differences = names[row]
@@ -141,7 +142,7 @@ def _ranking(setups: list[Setup], metric: str) -> Ranking:
     tests = paired_tests(setups, setups[0], tested)
     for setup, name, p_value in zip(setups, names, tests.p_values, strict=True):
         setup.differences, setup.p_value = name, p_value
-    return Ranking(setups[0].config["data"], setups, metric, tested, tests.description)
+    return Ranking(setups[0].config["data"], setups, metric, tested, tests.name, tests.paired_over)
 
 
 def _main_test_score(setup: Setup) -> str:

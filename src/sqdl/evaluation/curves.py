@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sqdl.evaluation import measures
+from sqdl.evaluation.results import BASELINE, Results
+
 
 class Curve(NamedTuple):
     x: np.ndarray
@@ -15,3 +18,10 @@ def binned(x: np.ndarray, y: np.ndarray, bins: int) -> Curve:
     """Return the mean of `y` in bins of `x` that hold equally many samples."""
     parts = np.array_split(x.argsort(kind="stable"), min(bins, len(x)))
     return Curve(*np.transpose([(x[rows].mean(), y[rows].mean(), y[rows].std()) for rows in parts]))
+
+
+def error_by_shift(results: Results, quantifier: str, bins: int) -> Curve:
+    """Return a quantifier's AE under `app`, by the AE between the true and the training shares."""
+    guess, own = (results.outcomes[name]["app"] for name in (BASELINE, quantifier))
+    shift, error = (measures.ae(each.true, each.shares).cpu().numpy() for each in (guess, own))
+    return binned(shift, error, bins)

@@ -31,6 +31,11 @@ class Samples:
         return cls(posts.flatten(), posts.new_full((len(posts),), posts.shape[1]))
 
     @classmethod
+    def consecutive(cls, sizes: list[int]) -> "Samples":
+        """Return samples of these sizes, whose posts follow one another."""
+        return cls(torch.arange(sum(sizes)), torch.tensor(sizes))
+
+    @classmethod
     def from_groups(cls, groups: Tensor) -> "Samples":
         """One sample per distinct value, in ascending order."""
         ordered, posts = groups.sort(stable=True)

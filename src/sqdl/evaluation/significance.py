@@ -13,7 +13,8 @@ _NO_DIFFERENCE = 1e-12
 
 class PairedTests(NamedTuple):
     p_values: list[float | None]  # one for each setup; None where there is nothing to test
-    description: str
+    name: str
+    paired_over: str
 
 
 def paired_tests(setups: list[Setup], reference: Setup, metric: str) -> PairedTests:
@@ -30,13 +31,13 @@ def paired_tests(setups: list[Setup], reference: Setup, metric: str) -> PairedTe
     if errors and len(kept) == len(errors) and len(kept[0]) > 1:
         pairs = (table.join(kept[0], on="sample") for table in kept[1:])
         found = [_wilcoxon((pair["error"] - pair["error_right"]).to_numpy()) for pair in pairs]
-        unit = "test groups" if protocol == "group" else f"{protocol} samples"
-        description = f"Wilcoxon's signed-rank test over the shared {unit}"
+        unit = "test groups" if protocol == "group" else f"{protocol.upper()} samples"
+        name = "Wilcoxon's signed-rank test"
     else:
         found = [_t_test(_by_seed(setup, reference, metric)) for setup in setups]
-        description = "paired t-test over seeds"
+        name, unit = "a paired t-test", "seeds"
     others = [None if setup is reference else p for setup, p in zip(setups, found, strict=True)]
-    return PairedTests(holm(others), f"{description}, with Holm's correction")
+    return PairedTests(holm(others), name, unit)
 
 
 def holm(p_values: list[float | None]) -> list[float | None]:

@@ -69,7 +69,10 @@ def run_once(
     record: runs.Record,
     frame: Any = None,
 ) -> float:
-    """Return the validation score that `objective` names. `frame` stands in for the file of `data=file`."""
+    """Return the validation score that `objective` names.
+
+    `frame` stands in for the file of `data=file`.
+    """
     runs.require_own_folder(run.folder)
     experiment, tracker = build_experiment(config, choices), build(config.logger, "logger")
     if run.sweep and experiment.trainer.strategy != "auto":

@@ -79,7 +79,7 @@ def ranking_table(ranking: Ranking, extra: list[str]) -> Table:
         for row, setup in enumerate(ranking.setups)
     ]
     notes = [
-        f"{_SPREAD} p: {ranking.tested_on} against the first row, by {ranking.test}.",
+        f"{_SPREAD} p: {ranking.tested_on} against the first row, by {_tests([ranking])}.",
         f"First row: {ranking.setups[0].first.folder}",
     ]
     title = f"data={ranking.data}, ranked by {ranking.ranked_by}"
@@ -140,8 +140,17 @@ def _overview_rows(found: Overview, name: Callable[[dict[str, Any]], str]) -> li
     return rows
 
 
+def _tests(rankings: list[Ranking]) -> str:
+    """Name the tests that these rankings used."""
+    described = []
+    for test in dict.fromkeys(ranking.test for ranking in rankings):
+        units = dict.fromkeys(r.paired_over for r in rankings if r.test == test)
+        described.append(f"{test} over the shared {' or '.join(units)}")
+    return f"{' or '.join(described)}, with Holm's correction"
+
+
 def _ties_note(rankings: list[Ranking]) -> str:
-    tests = "; or ".join(dict.fromkeys(ranking.test for ranking in rankings))
+    tests = _tests(rankings)
     return f"† Not significantly different from the best at the {LEVEL} level, by {tests}."
 
 

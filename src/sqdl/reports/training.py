@@ -3,9 +3,8 @@
 from markupsafe import Markup
 from sklearn.metrics import confusion_matrix
 
-from sqdl.evaluation import measures
-from sqdl.evaluation.curves import binned
-from sqdl.evaluation.results import BASELINE, Results
+from sqdl.evaluation.curves import error_by_shift
+from sqdl.evaluation.results import Results
 from sqdl.reports import plots, tables
 from sqdl.reports.colours import class_colours
 from sqdl.reports.page import Section, render
@@ -62,12 +61,9 @@ def training_report(
 
 
 def _error_by_shift(results: Results) -> Markup:
-    guess = results.outcomes[BASELINE]["app"]
-    shift = measures.ae(guess.true, guess.shares).cpu().numpy()
     series = {}
-    for name, outcomes in results.outcomes.items():
-        error = measures.ae(outcomes["app"].true, outcomes["app"].shares).cpu().numpy()
-        curve = binned(shift, error, _SHIFT_BINS)
+    for name in results.outcomes:
+        curve = error_by_shift(results, name, _SHIFT_BINS)
         series[name.replace("training_", "training ")] = curve.x, curve.mean
     return plots.lines(series, "AE between true and training shares", "AE of the estimate")
 

@@ -21,14 +21,16 @@ class Csv:
         """Fail before any work is done."""
 
     @contextmanager
-    def open(self, run: RunInfo) -> Iterator["Logger"]:
+    def open(self, run: RunInfo) -> Iterator[list["Logger"]]:
         from pytorch_lightning.loggers import CSVLogger
 
-        yield CSVLogger(run.folder, name="logs")
+        yield [CSVLogger(run.folder, name="logs")]
 
-    def finish(self, logger: Any, results: Results, model: Path) -> None:
-        logger.log_metrics(results.metrics())
-        logger.save()
+    def finish(self, loggers: Any, results: Results, model: Path) -> None:
+        """Log the final scores to the loggers that `open` gave."""
+        local = loggers[0]
+        local.log_metrics(results.metrics())
+        local.save()
 
 
 @dataclass
@@ -58,7 +60,7 @@ class Wandb(Csv):
         self.mode = "offline" if lacks_key else mode
 
     @contextmanager
-    def open(self, run: RunInfo) -> Iterator["Logger"]:
+    def open(self, run: RunInfo) -> Iterator[list["Logger"]]:
         import wandb
         from pytorch_lightning.loggers import WandbLogger
 
@@ -87,26 +89,23 @@ class Wandb(Csv):
             raise SqdlError(f"W&B did not start: {error} Try logger.mode=offline.") from error
         failed = True
         try:
-            yield WandbLogger(experiment=remote, save_dir=run.folder)
+            with super().open(run) as local:
+                yield [*local, WandbLogger(experiment=remote, save_dir=run.folder)]
             failed = False
         finally:
             remote.finish(exit_code=int(failed))  # or a sweep's jobs would merge into one run
 
-    def finish(self, logger: Any, results: Results, model: Path) -> None:
-        import wandb
+    def finish(self, loggers: Any, results: Results, model: Path) -> None:
+        from sqdl.training.wandb_charts import charts, table
 
-        shares = results.shares()
-        table = wandb.Table(
-            columns=[*shares.columns], data=[list(row) for row in shares.iter_rows()]
-        )
-        logger.experiment.log({"test/shares": table})
-        logger.experiment.summary.update(results.metrics())
+        super().finish(loggers, results, model)
+        remote = loggers[-1].experiment
+        remote.log({"test/shares": table(results.shares()), **charts(results)})
+        remote.summary.update(results.metrics())
         if self.log_model:
-            logger.experiment.log_artifact(
-                model, name=f"model-{logger.experiment.id}", type="model"
-            )
+            remote.log_artifact(model, name=f"model-{remote.id}", type="model")
         if self.mode == "offline":
-            folder = Path(logger.experiment.dir).parent
+            folder = Path(remote.dir).parent
             results.notes.append(f"W&B ran offline. To upload: wandb sync {folder}")
 
 

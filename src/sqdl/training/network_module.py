@@ -34,6 +34,7 @@ class NetworkModule(LightningModule):
         weights = torch.from_numpy(training_shares ** -networks[0].balance).float()
         self._class_weights = weights / (weights @ torch.from_numpy(training_shares).float())
         self._losses: list[Tensor] = []
+        self._learning_rates: list[float] = []
         self._graphs: list[GraphedGradients] = []  # one for each fold, where they can be used
 
     @property
@@ -70,7 +71,7 @@ class NetworkModule(LightningModule):
         # Dropout then repeats exactly in a resumed run.
         entropy = np.random.SeedSequence([self._seed, self.current_epoch, self.global_rank])
         torch.manual_seed(int(entropy.generate_state(1)[0]))
-        self._losses = []
+        self._losses, self._learning_rates = [], []
 
     def training_step(self, steps: list[Step], index: int) -> Tensor:
         self._fold_losses = []
@@ -79,6 +80,7 @@ class NetworkModule(LightningModule):
             self._fold_losses.append(loss(step.inputs, step.labels, step.weights))
         losses = torch.stack(self._fold_losses)
         self._losses.append(losses.detach().mean())
+        self._learning_rates.append(self.trainer.optimizers[0].param_groups[0]["lr"])
         return losses.sum()
 
     def backward(self, loss: Tensor, *_: Any, **__: Any) -> None:
@@ -119,6 +121,7 @@ class NetworkModule(LightningModule):
         return {
             "epoch": self.current_epoch + 1,
             "train/loss": float(torch.stack(self._losses).mean()),
+            "train/lr": float(np.mean(self._learning_rates)),
         }
 
     def validation_step(self, step: Step, index: int) -> Tensor:

@@ -29,11 +29,11 @@ from sqdl.training.verdict import KNOWS_LITTLE, against_the_guess, knows_little
 def train(experiment: Experiment, corpus: Corpus, run: RunInfo, tracker: Csv) -> Results | None:
     """Fit, test and save the model. Of several processes only the first returns results."""
     with own_threads(experiment.device), ExitStack() as stack:
-        logger = stack.enter_context(tracker.open(run)) if is_first_process() else False
+        loggers = stack.enter_context(tracker.open(run)) if is_first_process() else False
         with step("Splitting the posts and fitting features"):
             data = PostData(experiment, corpus)
         require_savable(data)
-        classifier, measured, history = train_classifier(data, logger, run.folder / CHECKPOINT)
+        classifier, measured, history = train_classifier(data, loggers, run.folder / CHECKPOINT)
         if not is_first_process():
             return None
 
@@ -58,7 +58,7 @@ def train(experiment: Experiment, corpus: Corpus, run: RunInfo, tracker: Csv) ->
         results.validation, results.history = measured.scores, history
         results.ranking = features.ranking() if isinstance(features, Selected) else None
         save_pipeline(pipeline, run.folder / "model")
-        tracker.finish(logger, results, run.folder / "model")
+        tracker.finish(loggers, results, run.folder / "model")
         return results
 
 

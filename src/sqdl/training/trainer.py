@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pytorch_lightning import Trainer
-from pytorch_lightning.callbacks import TQDMProgressBar
-from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.callbacks import Checkpoint, ModelSummary, ProgressBar, TQDMProgressBar
+from pytorch_lightning.loggers import Logger
+from pytorch_lightning.plugins import CheckpointIO
+from pytorch_lightning.plugins.environments import ClusterEnvironment, LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from sqdl.errors import SqdlError
@@ -108,7 +110,8 @@ def assemble(
     networks = [model, *(deepcopy(model) for _ in data.splits[1:])]
     for network in networks:
         network.prepare(data.prepared.features, data.prepared.inputs, len(data.corpus.classes))
-    bars = [TQDMProgressBar(refresh_rate=10)] * sys.stdout.isatty()
+    shows_bar = settings.lightning.get("enable_progress_bar", sys.stdout.isatty())
+    bars = [TQDMProgressBar(refresh_rate=10)] if shows_bar else []
     stopping = StopAtBest(settings.monitor, settings.patience or (3 if len(networks) > 1 else 5))
     trainer = _trainer(
         settings,
@@ -140,8 +143,46 @@ def _trainer(settings: Training, callbacks: list[Any], logger: Any, **options: A
         # Inside a cluster's job, Lightning would expect the cluster to have started its processes.
         options["plugins"] = [*options.get("plugins", []), LightningEnvironment()]
     try:
-        return Trainer(
-            callbacks=callbacks, logger=logger, **defaults | options | settings.lightning
-        )
+        own = defaults | options | {"callbacks": callbacks, "logger": logger}
+        return Trainer(**_with_users_arguments(own, settings.lightning))
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise SqdlError(f"Lightning rejects the trainer settings: {error}") from error
+
+
+def _with_users_arguments(own: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Return the Trainer's arguments. Callbacks, loggers and plugins add to sqdl's own."""
+    callbacks = _listed(given, "callbacks", Callback)
+    plugins = _listed(given, "plugins", object)
+    # Lightning allows only one of each of these, so the user's takes the place of sqdl's.
+    single = (ProgressBar, CheckpointIO, ClusterEnvironment)
+    replaced = tuple(k for k in single if any(isinstance(x, k) for x in [*callbacks, *plugins]))
+    joined: dict[str, Any] = {
+        name: [each for each in own.get(name, []) if not isinstance(each, replaced)] + added
+        for name, added in {"callbacks": callbacks, "plugins": plugins}.items()
+    }
+    loggers = [] if isinstance(given.get("logger"), bool) else _listed(given, "logger", Logger)
+    has_logs = own["logger"] and given.get("logger") is not False
+    joined["logger"] = [*own["logger"], *loggers] if has_logs else False
+    switches = {
+        "enable_checkpointing": Checkpoint,
+        "enable_progress_bar": ProgressBar,
+        "enable_model_summary": ModelSummary,
+    }
+    turned_on = {
+        switch: True
+        for switch, kind in switches.items()
+        if any(isinstance(callback, kind) for callback in callbacks)
+    }
+    return own | turned_on | given | joined
+
+
+def _listed(given: dict[str, Any], name: str, kind: type) -> list[Any]:
+    """Return an argument that may be one object or several as a list."""
+    value = given.get(name) or []
+    items = value if isinstance(value, list) else [value]
+    if not all(isinstance(item, kind) for item in items):
+        raise SqdlError(
+            f"trainer.lightning.{name} must list objects of Lightning's class {kind.__name__}, "
+            "each as {_target_:package.Class,argument:value}."
+        )
+    return items

@@ -79,26 +79,34 @@ class KDEy(Quantifier, id="kdey"):
 
     def fit(self, heldout: Heldout) -> None:
         self.start_ = heldout.shares()
-        self.kernels_ = []
-        for label, corner in enumerate(torch.eye(heldout.classes).to(heldout.probabilities)):
-            points = heldout.probabilities[heldout.labels == label]
-            if len(points) < _RARE_CLASS:
-                # A few stray points would claim the other classes' posts around them.
-                points = corner[None]
-            self.kernels_.append(points.float())
+        self.kernels_ = class_points(heldout)
 
     def describe(self, posts: Classified) -> Tensor:
         points = posts.probabilities.float()
-        logs = torch.stack([self._log_density(points, k.to(points)) for k in self.kernels_], dim=1)
-        return normalised(logs.softmax(1))
+        logs = [relative_log_density(points, k.to(points), self.bandwidth) for k in self.kernels_]
+        return normalised(torch.stack(logs, dim=1).softmax(1))
 
     def aggregate(self, evidence: Evidence, samples: Samples) -> Tensor:
         return most_likely(evidence.described, samples, self.start_)
 
-    def _log_density(self, points: Tensor, kernels: Tensor) -> Tensor:
-        """Up to a term that is the same for all classes."""
-        scaled = kernels.T / self.bandwidth**2
-        offset = -(kernels.T * scaled).sum(0) / 2
-        blocks = points.split(max(1, block_cells(points) // len(kernels)))
-        logs = torch.cat([torch.addmm(offset, block, scaled).logsumexp(1) for block in blocks])
-        return logs.double() - torch.tensor(len(kernels)).log()
+
+def class_points(heldout: Heldout) -> list[Tensor]:
+    """Return the probabilities of each class's held-out posts."""
+    points = []
+    for label, corner in enumerate(torch.eye(heldout.classes).to(heldout.probabilities)):
+        own = heldout.probabilities[heldout.labels == label]
+        # A few stray points would claim the other classes' posts around them.
+        points.append((corner[None] if len(own) < _RARE_CLASS else own).float())
+    return points
+
+
+def relative_log_density(points: Tensor, kernels: Tensor, bandwidth: float) -> Tensor:
+    """Return the log of the mean Gaussian kernel at each point x, plus |x|² / (2 bandwidth²).
+
+    That term is the same for all classes, so most methods need not compute it.
+    """
+    scaled = kernels.T / bandwidth**2
+    offset = -(kernels.T * scaled).sum(0) / 2
+    blocks = points.split(max(1, block_cells(points) // len(kernels)))
+    logs = torch.cat([torch.addmm(offset, block, scaled).logsumexp(1) for block in blocks])
+    return logs.double() - torch.tensor(len(kernels)).log()

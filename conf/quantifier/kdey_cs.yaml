@@ -1,0 +1,2 @@
+_target_: sqdl.quantifiers.methods.distances.KDEyCS
+bandwidth: 0.1

@@ -1,0 +1,1 @@
+_target_: sqdl.quantifiers.methods.thresholds.MS
