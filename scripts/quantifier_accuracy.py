@@ -17,17 +17,20 @@ from sqdl.experiments.build import named_quantifier
 SEEDS = range(3)
 METHODS = {"cc": "CC", "pcc": "PCC", "acc": "ACC", "pacc": "PACC", "emq": "EMQ", "kdey": "KDEyML"}
 BINARY = {"smm": "SMM", "hdy": "HDy", "dys": "DyS"}
+THRESHOLDS = {"max": "MAX", "x": "X", "t50": "T50", "ms": "MS", "ms2": "MS2"}
+FURTHER = {"kdey_hd": "KDEyHD", "kdey_cs": "KDEyCS", "edy": "EDy"}  # EDy needs `quadprog`
+QUAPY_NAMES = METHODS | BINARY | THRESHOLDS | FURTHER
 
 
 def quapy_quantifier(name, probabilities, labels, **settings):
     """A QuaPy method fitted on held-out probabilities, and how it wants a post's answer."""
     classes = probabilities.shape[1]
     placeholder = LogisticRegression().fit(np.eye(classes), range(classes))
-    method = getattr(aggregative, (METHODS | BINARY)[name])(
-        placeholder, fit_classifier=False, **settings
-    )
+    method = getattr(aggregative, QUAPY_NAMES[name])(placeholder, fit_classifier=False, **settings)
 
     def answers(probabilities):
+        if name in THRESHOLDS:
+            return probabilities[:, 1]
         return probabilities.argmax(1) if name in ("cc", "acc") else probabilities
 
     method.aggregation_fit(answers(probabilities), labels)

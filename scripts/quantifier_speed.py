@@ -14,7 +14,7 @@ import numpy as np
 import quapy
 import torch
 from common import classified, header, in_turns, row, timed, times
-from quantifier_accuracy import BINARY, METHODS, quapy_quantifier
+from quantifier_accuracy import QUAPY_NAMES, quapy_quantifier
 from quapy.classification.methods import LowRankLogisticRegression
 from quapy.data import LabelledCollection
 from quapy.method import aggregative, meta, non_aggregative
@@ -46,7 +46,7 @@ def quapy_readme(ours, fit_on, labels, vectors):
 def quapy_estimator(name, ours, heldout, test):
     """A function from a sample's rows to QuaPy's shares, or None."""
     labels = heldout.labels.numpy()
-    if name in METHODS | BINARY:
+    if name in QUAPY_NAMES:
         held = heldout.probabilities.double().numpy()
         method, answers = quapy_quantifier(name, held, labels, **FASTEST.get(name, {}))
         scored = answers(test.probabilities.double().numpy())

@@ -6,6 +6,7 @@ import subprocess
 from importlib import metadata
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from scipy.stats import rankdata, wilcoxon

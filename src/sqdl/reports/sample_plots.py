@@ -76,6 +76,7 @@ def figures(ranking: Ranking, kinds: Iterable[str] = ()) -> dict[str, Figure]:
         )
     if not methods:
         return {}
+    methods.sort(key=lambda method: method.name)  # so each has one colour on every data set
     makers: dict[str, Callable[[], Figure]] = {
         "diagonal": lambda: _diagonal(methods),
         "error_by_shift": lambda: _error_by_shift(methods, measure),
