@@ -14,6 +14,7 @@ from common import experiment, header, row
 import sqdl
 from sqdl.analysis.findings import find
 from sqdl.analysis.reasons import Explainer
+from sqdl.api import View
 from sqdl.files import data_dir
 
 TRIALS, SHUFFLES = 10, 100
@@ -77,7 +78,7 @@ for posts in (tweets, tweets.sample(3_000, seed=0)):
 
 
 def analysed(posts, **options):
-    return model._analyse(model._source(posts, options, "airline", "1d"), options)
+    return model._analyse(model._source(posts, options, "airline", "1d"), options, view=View("1d"))
 
 
 def judge(airline, kind, phrase):
@@ -101,7 +102,7 @@ for cell, airline in enumerate(shares.grouping.names["by:airline"]):
         judge(airline, "report", theme.phrase)
     net = contrasts.filter(pl.col("class") == "net", airline=airline)
     for phrase in reasons(net) if net["difference"].item() < 0 else []:
-        if not phrase.endswith("(fewer)") and not phrase.startswith("despite"):
+        if not phrase.endswith(")") and not phrase.startswith("despite"):
             judge(airline, "contrast", phrase)
 
 header("shuffled into", "posts", "reports with a finding")
@@ -118,7 +119,7 @@ for name, posts, groups, options in [
         table = table.with_columns((pl.col("row") % groups).cast(pl.String).alias("by:airline"))
     for _ in range(SHUFFLES):
         analysis.table.posts = table.with_columns(
-            table.select(analysis.table.keys)[rng.permutation(len(table))]
+            table.select(*analysis.table.keys, "time")[rng.permutation(len(table))]
         )
         claims += bool(find(replace(analysis, _groupings={}), None).found)
     row(name, f"{len(posts):,}", f"{claims} of {SHUFFLES}")

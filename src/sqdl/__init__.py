@@ -32,6 +32,15 @@ def load(
     return Model(run, device=device, classes=classes, question=question, calls=calls)
 
 
+def __getattr__(name: str) -> str:
+    """Look up `__version__` only when it is asked for, as reading the metadata takes a while."""
+    if name != "__version__":
+        raise AttributeError(f"module 'sqdl' has no attribute {name!r}")
+    from importlib.metadata import version
+
+    return version("sqdl")
+
+
 def fit(posts: Any, *overrides: str, output: str | Path | None = None, **settings: Any) -> "Model":
     """Train on a labelled frame or file, as `sqdl train data=file` does, into the folder `output`.
 

@@ -7,16 +7,19 @@ from dataclasses import replace
 from datetime import date
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar, Unpack, cast
+from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack, cast
 
 import numpy as np
 import polars as pl
 
 from sqdl.analysis import coders, contrasts, trust
 from sqdl.analysis.audit import draw_sheet
+from sqdl.analysis.focus import Focus
+from sqdl.analysis.label_series import is_series, series_sheet
 from sqdl.analysis.predict import corrected_predictions, predictions
+from sqdl.analysis.quotes import QUOTES
 from sqdl.analysis.raters import Scoring, open_rater
-from sqdl.analysis.reasons import reasons_column
+from sqdl.analysis.reasons import explained_table
 from sqdl.analysis.sampled import with_drawn_options
 from sqdl.analysis.shares import NET, Analysis
 from sqdl.analysis.sheets import (
@@ -33,12 +36,15 @@ from sqdl.data.reading import ReadOptions
 from sqdl.errors import SqdlError, require_choice, require_range
 from sqdl.files import write_text
 from sqdl.hardware import find_device, own_threads
+from sqdl.options import explained
 from sqdl.pipeline.ready import model_files
 from sqdl.progress import step
 from sqdl.reports import tables, terminal
+from sqdl.reports.charts import Charts, Figures, check_folder
 from sqdl.reports.export import check_output, write_table
-from sqdl.reports.opening import opening
+from sqdl.reports.opening import findings_table, opening
 from sqdl.reports.sheet import write_sheet
+from sqdl.reports.wording import Wording
 from sqdl.uncertainty.error_model import CUSTOM
 
 log = logging.getLogger(__name__)
@@ -81,6 +87,17 @@ class Options(Labelled, total=False):
     encode_all: bool
 
 
+class View(NamedTuple):
+    """How an analysis is shown. These are fields of `Analysis`."""
+
+    every: str | None = None
+    population: bool = False
+    quotes: str = "masked"
+
+
+_PLAIN_VIEW = View()
+
+
 def _on_its_device(method: Method) -> Method:
     @wraps(method)
     def placed(self: "Model", *arguments: Any, **options: Any) -> Any:
@@ -111,6 +128,7 @@ class Model:
         self._name, self._for_command, self._device = str(run), for_command, device
         self._column = self._name.removeprefix("column:") if self._name[:7] == "column:" else None
         self._question_files = [] if question is None else [Path(question).expanduser()]
+        self._asked: dict[str, Any] = {"classes": classes, "question": question, "calls": calls}
         self._rater = open_rater(self._name, classes, question, calls)
 
     @property
@@ -120,6 +138,7 @@ class Model:
         return classes
 
     @_on_its_device
+    @explained(Options)
     def quantify(
         self,
         posts: Any,
@@ -128,17 +147,29 @@ class Model:
         *,
         level: float = 0.9,
         net: bool = False,
+        population: bool = False,
         output: PathLike | None = None,
         report: PathLike | None = None,
+        title: str | None = None,
+        focus: str | None = None,
+        quotes: str = "masked",
+        figures: PathLike | None = None,
         **options: Unpack[Options],
     ) -> Any:
-        """Shares with intervals: one row per group, period and class, and with `net` one more."""
+        """Estimate shares with intervals: a row for each group, period and class."""
         source = self._source(posts, options, by, every)
         _check_outputs(source, output, report)
-        analysis = self._analyse(source, options, level, needs_net=net)
+        if figures:
+            check_folder(Path(figures))
+        if title is not None and not report:
+            spelt = source.options.spell("report", "report.html")
+            raise SqdlError(f"A title has no effect without a report. Add {spelt}.")
+        view = View(every, population, quotes)
+        analysis = self._analyse(source, options, level, needs_net=net, view=view)
+        topics, chosen = _topics(options), _focus(focus, analysis)
         with step("Estimating shares"):
             shares = analysis.by(analysis.table.keys)
-            table = shares.table(net)
+            table = chosen.first(shares.table(net)) if chosen else shares.table(net)
             analysis.notes += trust.label_notes(analysis)
             if analysis.labels and not (report or self._for_command):  # the findings say it
                 analysis.notes.append(trust.forecast(shares))
@@ -146,21 +177,74 @@ class Model:
             write_table(user_names(table), Path(output))
         if report or self._for_command:
             with step("Looking for findings"):
-                summary = opening(analysis, _topics(options), bool(report or analysis.labels))
+                summary = opening(analysis, topics, bool(report or analysis.labels), chosen)
         if report:
+            from sqdl.reports.record import record_of
             from sqdl.reports.shares import shares_report  # loads jinja2
 
+            given = self._asked | {"by": by, "every": every, "level": level, "net": net}
+            given |= {"population": population, **options, "output": output, "report": report}
+            given |= {"title": title, "focus": focus, "quotes": quotes, "figures": figures}
             with step("Writing the report"):
-                write_text(Path(report), shares_report(analysis, summary, _topics(options)))
+                files = self._other_inputs(options)
+                record = record_of(analysis, source, files, self._name, given, self._for_command)
+                page = shares_report(Charts(analysis, chosen), summary, topics, record, title)
+                write_text(Path(report), page)
+        if figures:
+            with step("Drawing the figures"):
+                Charts(analysis, chosen).figures().save(figures, source.input_files)
         result = self._result(user_names(table), posts, source, analysis.notes)
         if self._for_command:
-            title = f"Shares ({level:.0%} interval)"
-            title += f", periods in {source.options.timezone} time" if every else ""
+            heading = Wording(analysis).titled("Shares")
+            heading += f", periods in {source.options.timezone} time" if every else ""
             terminal.show_opening(summary)
-            terminal.show(tables.shares_table(table, title, _TERMINAL_ROWS))
+            terminal.show(tables.shares_table(table, heading, _TERMINAL_ROWS))
         return result
 
     @_on_its_device
+    @explained(Options)
+    def findings(
+        self,
+        posts: Any,
+        by: By = (),
+        every: str | None = None,
+        *,
+        level: float = 0.9,
+        population: bool = False,
+        focus: str | None = None,
+        quotes: str = "masked",
+        **options: Unpack[Options],
+    ) -> Any:
+        """Return the findings that a report would open with, a row for each."""
+        source = self._source(posts, options, by, every)
+        analysis = self._analyse(source, options, level, view=View(every, population, quotes))
+        with step("Looking for findings"):
+            table = findings_table(analysis, _topics(options), _focus(focus, analysis))
+        notes = [*analysis.notes, *trust.label_notes(analysis)]
+        return self._result(user_names(table), posts, source, notes)
+
+    @_on_its_device
+    @explained(Options)
+    def charts(
+        self,
+        posts: Any,
+        by: By = (),
+        every: str | None = None,
+        *,
+        level: float = 0.9,
+        population: bool = False,
+        focus: str | None = None,
+        **options: Unpack[Options],
+    ) -> Figures:
+        """Return a report's charts by name, which a notebook shows inline."""
+        source = self._source(posts, options, by, every)
+        analysis = self._analyse(source, options, level, view=View(every, population))
+        figures = Charts(analysis, _focus(focus, analysis)).figures()
+        _log_account(source, [*analysis.notes, *trust.label_notes(analysis)])
+        return figures
+
+    @_on_its_device
+    @explained(Options)
     def contrast(
         self,
         posts: Any,
@@ -169,34 +253,37 @@ class Model:
         *,
         against: str | date = "rest",
         level: float = 0.9,
+        population: bool = False,
+        quotes: str = "masked",
         output: PathLike | None = None,
         **options: Unpack[Options],
     ) -> Any:
-        """Each group against the `rest`, the `previous` period, a named group, or before a date."""
+        """Set each group against the rest, the period before, a named group, or before a date."""
         source = self._source(posts, options, by, every)
         _check_outputs(source, output)
         if (start := contrasts.moment(against, source.options)) is not None:
             if every:
                 raise SqdlError(f"A contrast against {against} has two periods. Leave out --every.")
             source.options = replace(source.options, want_time=True)
-        analysis = self._analyse(source, options, level)
+        analysis = self._analyse(source, options, level, view=View(every, population, quotes))
         with step("Estimating differences"):
             if start is None:
                 found = contrasts.compare(analysis, str(against), analysis.table.keys)
             else:
                 found = contrasts.after_against_before(analysis, str(against), start)
-            table = found.table()
             analysis.notes += trust.label_notes(found.shares.analysis)
         with step("Looking for reasons"):
-            table = table.with_columns(reasons_column(found, _topics(options)))
+            table = explained_table(found, _topics(options))
         if output:
             write_table(user_names(table), Path(output))
         result = self._result(user_names(table), posts, source, analysis.notes)
         if self._for_command:
-            terminal.show(tables.contrasts_table(table, level, _TERMINAL_ROWS))
+            heading = Wording(analysis).contrast_title(str(against), is_date=start is not None)
+            terminal.show(tables.contrasts_table(table, heading, _TERMINAL_ROWS))
         return result
 
     @_on_its_device
+    @explained(Options)
     def audit(
         self,
         posts: Any,
@@ -212,6 +299,7 @@ class Model:
         """A random sample to label: `total` posts (100), or `per_group` in each group and period.
 
         Fill in `label` and pass the table to `quantify`. Posts in `labels` are not drawn again.
+        The sheet of a pandas frame has that frame's index.
         """
         if total is not None and per_group is not None:
             raise SqdlError("An audit has a total or a number for each group. Give one of them.")
@@ -227,9 +315,10 @@ class Model:
         sheet = draw_sheet(analysis, count, per_group is not None, seed)
         if output:
             write_sheet(sheet, Path(output))
-        return self._result(sheet, posts, source, source.account)
+        return _indexed(self._result(sheet, posts, source, source.account), posts)
 
     @_on_its_device
+    @explained(Reading)
     def evaluate(
         self,
         posts: Any,
@@ -263,6 +352,7 @@ class Model:
         return results.metrics()
 
     @_on_its_device
+    @explained(Labelled)
     def predict(
         self, posts: Any, *, output: PathLike | None = None, **options: Unpack[Labelled]
     ) -> Any:
@@ -286,10 +376,7 @@ class Model:
                 write_table(chunks, Path(output))
                 return _log_account(source, source.account)
             table = pl.concat(chunks, how="diagonal_relaxed")
-        result = self._result(table, posts, source, source.account)
-        if hasattr(posts, "iloc"):
-            result.index = posts.index[table["row"].to_numpy()]
-        return result
+        return _indexed(self._result(table, posts, source, source.account), posts)
 
     def _source(
         self,
@@ -307,10 +394,16 @@ class Model:
         reading["extra"] = _several(self._column)
         style = "--{}" if self._for_command else "{}="
         how = ReadOptions(want_time=every is not None, option_style=style, **reading)
-        other_inputs = [*sheet_files(options.get("labels")), *topic_files(options.get("topic"))]
-        return Source(
-            posts, how, every, [*other_inputs, *self._question_files, *model_files(self._name)]
-        )
+        if any(map(is_series, sheets := sheet_list(options.get("labels")))):
+            options["labels"] = [
+                series_sheet(each, posts, how) if is_series(each) else each for each in sheets
+            ]
+        return Source(posts, how, every, self._other_inputs(options))
+
+    def _other_inputs(self, options: Any) -> list[Path]:
+        """List the files that a call reads beside its posts."""
+        given = [*sheet_files(options.get("labels")), *topic_files(options.get("topic"))]
+        return [*given, *self._question_files, *model_files(self._name)]
 
     def _analyse(
         self,
@@ -319,9 +412,13 @@ class Model:
         level: float = 0.9,
         needs_net: bool = False,
         needs_labels: bool = True,
+        view: View = _PLAIN_VIEW,
     ) -> Analysis:
         """Score the posts and read the sheets. `needs_labels` applies to a model with no rater."""
         require_range("level", level, 0.5, 0.99)
+        require_choice("quotes", view.quotes, QUOTES)
+        if view.population not in (True, False):
+            raise SqdlError(f"population must be True or False, not {view.population!r}.")
         sheets = sheet_list(options.get("labels"))
         question = self._rater.question_for(sheets)
         pipeline = self._rater.pipeline_for(source, question)
@@ -330,7 +427,7 @@ class Model:
             source.options = replace(source.options, keeps_unrated=True)
         if needs_net and (pipeline.polarity is None or NET in pipeline.classes):
             raise SqdlError(
-                f"Net sentiment needs ordered classes, unlike {', '.join(pipeline.classes)}. "
+                f"A net score needs ordered classes, unlike {', '.join(pipeline.classes)}. "
                 "List them from the most negative: in data.order=[...] for training, or in a "
                 "question file with `ordered: true`."
             )
@@ -351,7 +448,7 @@ class Model:
         with step("Scoring the posts"):
             table = self._rater.score(pipeline, question, source, how)
         notes = [*source.account, *filter(None, [pipeline.caveat])]
-        analysis = Analysis(pipeline, table, source.options, rows, level, notes, question)
+        analysis = Analysis(pipeline, table, source.options, rows, level, notes, question, *view)
         if disagreements and analysis.labels:
             sheet = coders.disagreements(analysis.labels, label_choices(pipeline.classes))
             if len(sheet):
@@ -370,6 +467,17 @@ class Model:
 
 def _topics(options: Options) -> Topics | None:
     return Topics(topic) if (topic := options.get("topic")) else None
+
+
+def _focus(name: str | None, analysis: Analysis) -> Focus | None:
+    return None if name is None else Focus.named(str(name), analysis)
+
+
+def _indexed(result: Any, posts: Any) -> Any:
+    """Give each row of a result the index that its post has in a pandas frame."""
+    if hasattr(posts, "iloc"):
+        result.index = posts.index[result["row"].to_numpy()]
+    return result
 
 
 def _several(given: Any) -> tuple[str, ...]:

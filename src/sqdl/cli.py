@@ -7,9 +7,10 @@ from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from sqdl.errors import clear_errors
+from sqdl.options import HELP
 from sqdl.startup import uncollected
 
 if TYPE_CHECKING:
@@ -30,11 +31,12 @@ _MODELS = (
 Run = Annotated[str, Argument(metavar="MODEL", help=_MODELS)]
 Posts = Annotated[list[Path], Argument(metavar="POSTS...", help="Files of posts, or folders.")]
 Output = Annotated[Path | None, Option(help=f"Write the table to {_FORMATS}.")]
-Report = Annotated[Path | None, Option(help="Write an HTML report.")]
-Level = Annotated[float, Option(help="How often an interval should hold the truth.")]
+Report = Annotated[Path | None, Option(help=HELP["report"])]
+Level = Annotated[float, Option(help=HELP["level"])]
 
 
-def _flag(name: str, kind: Any, help: str, default: Any = None) -> Parameter:
+def _flag(name: str, kind: Any, help: str = "", default: Any = None) -> Parameter:
+    help = help or HELP[name]
     if kind is _MANY:
         help += " May be repeated."
     option = Option(f"--{name.replace('_', '-')}", help=help)
@@ -45,8 +47,8 @@ def _flag(name: str, kind: Any, help: str, default: Any = None) -> Parameter:
 
 _ONE, _MANY = str | None, list[str] | None
 _GROUPS = [
-    _flag("by", _MANY, "A column to group by, or `file`."),
-    _flag("every", _ONE, "The length of a period: 15min, 6h, 1d, 1w, 1mo..."),
+    _flag("by", _MANY),
+    _flag("every", _ONE),
 ]
 _QUESTION = [
     _flag("classes", _ONE, "With custom or llm:NAME, your own classes: late,luggage,other."),
@@ -54,29 +56,31 @@ _QUESTION = [
     _flag("calls", int | None, "With llm:NAME, the most requests to make.  [default: 2000]"),
 ]
 _LABELS = [
-    _flag("labels", _MANY, "A sheet with labels, such as one from `sqdl audit`."),
-    _flag("labels_are_random", bool, "Sheets that sqdl did not draw are random samples.", False),
+    _flag("labels", _MANY),
+    _flag("labels_are_random", bool, default=False),
 ]
 _ESTIMATES = [
-    _flag("topic", _MANY, 'A group from keywords, "delays=late,delay*", or a file of such lines.'),
-    _flag("weight", _ONE, "A column to weigh posts by, such as likes."),
+    _flag("topic", _MANY),
+    _flag("weight", _ONE),
     *_LABELS,
-    _flag("disagreements", _ONE, "Write the posts that coders disagree on to this sheet."),
-    _flag("encode_all", bool, "With accurate or multilingual, encode every post.", False),
+    _flag("disagreements", _ONE),
+    _flag("encode_all", bool, default=False),
 ]
+_SHOWING = [_flag("population", bool, default=False), _flag("quotes", str, default="masked")]
+_SENDING = [_flag("title", _ONE), _flag("focus", _ONE), _flag("figures", Path | None)]
 _READING = [
     *_QUESTION,
-    _flag("where", _MANY, 'Keep the rows that match, as in "lang=en" or "followers>100".'),
-    _flag("scale", _ONE, "With column:NAME, the most negative and most positive score: 1..5."),
-    _flag("text", _ONE, "The column of text, where it is not obvious."),
-    _flag("time", _ONE, "The column of times, where it is not obvious."),
-    _flag("timezone", str, "Of the periods, and of times that state no zone.", "UTC"),
-    _flag("date_order", _ONE, "dmy or mdy, for dates such as 03/04/2026."),
-    _flag("encoding", _ONE, "The file's encoding, such as cp1252."),
-    _flag("drop_duplicates", bool, "Count a text once per group.", False),
-    _flag("drop_retweets", bool, "Leave out retweets.", False),
-    _flag("device", str, "Where a network or encoder runs: cpu, cuda, cuda:1, mps...", "auto"),
-    _flag("scheduler", _ONE, "Send the posts to the Dask cluster at this address."),
+    _flag("where", _MANY),
+    _flag("scale", _ONE),
+    _flag("text", _ONE),
+    _flag("time", _ONE),
+    _flag("timezone", str, default="UTC"),
+    _flag("date_order", _ONE),
+    _flag("encoding", _ONE),
+    _flag("drop_duplicates", bool, default=False),
+    _flag("drop_retweets", bool, default=False),
+    _flag("device", str, default="auto"),
+    _flag("scheduler", _ONE),
     _flag("plugin", _MANY, "A module to import, which defines parts of the model."),
 ]
 
@@ -92,6 +96,23 @@ def _command(*shared: Parameter) -> Callable[[Callable[..., None]], Any]:
     return register
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"sqdl {version('sqdl')}")
+        raise Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, Option("--version", help="Show the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Typer takes the options that stand before a command from this signature."""
+
+
 @app.command()
 def train() -> None:
     """Train a model, as in: sqdl train data=sanders model=rnn features=glove"""
@@ -100,26 +121,26 @@ def train() -> None:
     runpy.run_module("sqdl.train", run_name="__main__", alter_sys=True)
 
 
-@_command(*_GROUPS, *_ESTIMATES, *_READING)
+@_command(*_GROUPS, *_SHOWING, *_SENDING, *_ESTIMATES, *_READING)
 def quantify(
     run: Run,
     posts: Posts,
     output: Output = None,
     report: Report = None,
-    net: Annotated[bool, Option("--net", help="Add the positive share less the negative.")] = False,
+    net: Annotated[bool, Option("--net", help=HELP["net"])] = False,
     level: Level = 0.9,
     **flags: Any,
 ) -> None:
     """Estimate class shares, with intervals, per group and period."""
     _load(run, flags).quantify(posts, output=output, report=report, net=net, level=level, **flags)
-    _wrote(output, report)
+    _wrote(output, report, flags["figures"])
 
 
-@_command(*_GROUPS, *_ESTIMATES, *_READING)
+@_command(*_GROUPS, *_SHOWING, *_ESTIMATES, *_READING)
 def contrast(
     run: Run,
     posts: Posts,
-    against: Annotated[str, Option(help="rest, previous, a group's name or a date.")] = "rest",
+    against: Annotated[str, Option(help=HELP["against"])] = "rest",
     output: Output = None,
     level: Level = 0.9,
     **flags: Any,
@@ -134,8 +155,8 @@ def audit(
     run: Run,
     posts: Posts,
     total: Annotated[int | None, Option(help="Posts to label in all.  [default: 100]")] = None,
-    per_group: Annotated[int | None, Option(help="Instead, posts in each group.")] = None,
-    seed: Annotated[int, Option(help="Another seed draws other posts.")] = 0,
+    per_group: Annotated[int | None, Option(help=HELP["per_group"])] = None,
+    seed: Annotated[int, Option(help=HELP["seed"])] = 0,
     output: Annotated[Path, Option(help=f"A {_FORMATS} file.")] = Path("to_label.csv"),
     **flags: Any,
 ) -> None:
@@ -173,7 +194,7 @@ def predict(
 def evaluate(
     run: Run,
     posts: Posts,
-    label: Annotated[str | None, Option(help="The column of true labels.")] = None,
+    label: Annotated[str | None, Option(help=HELP["label"])] = None,
     output: Annotated[Path | None, Option(help="Write the metrics to a .json file.")] = None,
     report: Report = None,
     level: Level = 0.9,

@@ -143,16 +143,18 @@ def test_it_says_what_the_labels_showed(model, strict):
     assert int(re.search(r"agreed with (\d+)%", notes)[1]) == pytest.approx(
         100 * agreed.mean(), abs=6
     )
-    assert "leaned towards neutral" in notes
+    assert "lower the share of “neutral”" in notes
 
 
 def test_the_width_foretold_is_about_the_width_that_comes(demo):
     model = sqdl.load("general")
     first = filled(model.audit(demo, by="topic"), demo)
-    notes = " ".join(model.quantify(demo.to_pandas(), by="topic", labels=first).attrs["rows"])
+    before = model.quantify(demo.to_pandas(), by="topic", labels=first)
+    notes = " ".join(before.attrs["rows"])
     second = filled(model.audit(demo, by="topic", total=300, labels=first), demo)
     after = model.quantify(demo, by="topic", labels=[first, second])
-    foretold = int(re.search(r"(\d+) with 300 more", notes)[1])
+    narrowing = int(re.search(r"300 more by about (\d+)%", notes)[1])
+    foretold = (100 - narrowing) * (before["high"] - before["low"]).mean()
     assert foretold == pytest.approx(100 * (after["high"] - after["low"]).mean(), rel=0.3)
 
 

@@ -100,7 +100,7 @@ def test_the_command_writes_contrasts_that_cover_the_truth(
     command, demo_run, demo, demo_path, tmp_path
 ):
     printed = command("contrast", demo_run, demo_path, "--by=topic", "--output", tmp_path / "c.csv")
-    assert "Differences against rest" in printed
+    assert "Each group minus the rest" in printed
     found = pl.read_csv(tmp_path / "c.csv").filter(pl.col("class") == "net")
     score = pl.col("label").replace_strict({"negative": -1, "neutral": 0, "positive": 1})
     own = demo.group_by("topic").agg(score.sum()).sort("topic")["label"]

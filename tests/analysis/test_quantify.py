@@ -26,10 +26,10 @@ def test_the_command_writes_shares_by_group_and_day(demo_run, demo_path, demo, t
     assert "840 rows read, 840 used" in done.stderr
     assert "2026-03-02" in done.stdout
     shares = pl.read_csv(tmp_path / "s.csv")
-    assert shares.columns == ["topic", "period", *COLUMNS]
+    assert shares.columns == ["topic", "period", *COLUMNS, "interval_for", "partial"]
     counts = demo.group_by("topic", period=pl.col("time").str.head(10)).len()
     assert sorted(shares.select("topic", "period", "n").unique().rows()) == sorted(counts.rows())
-    assert (tmp_path / "r.html").read_text().count("<figure") == 1 + 24
+    assert (tmp_path / "r.html").read_text().count("<figcaption><bdi>") == 24
 
 
 def test_a_mistake_ends_the_command_without_a_traceback(demo_run, demo_path, tmp_path):

@@ -31,9 +31,9 @@ def test_a_finding_has_size_interval_and_reason_and_the_report_agrees(findings, 
     posts = posts.with_columns(pl.format("{} {}", "text", pl.int_range(pl.len())))
     found, printed = findings(posts, "--by=brand", "--report", tmp_path / "r.html")
     assert found == [
-        "Sentiment for Acme is more negative than for Borealis. Net sentiment is -50 against +50: "
-        "100 points lower (90% interval 100 to 100). "
-        "Behind it: more posts with “on hold” (33% of the difference)."
+        "Posts in Acme are more negative than those in Borealis. Net sentiment is -50 against +50: "
+        "100 points lower (exact for these posts). "
+        "It comes partly from more posts with “on hold” (33% of the gap)."
     ]
     assert printed.index(found[0]) < printed.index("Shares (90%")
     assert found[0] in html.unescape(re.sub("<.*?>", "", (tmp_path / "r.html").read_text()))
@@ -58,8 +58,8 @@ def test_a_bad_day_is_told_once_and_the_strongest_comes_first(findings, chatter,
     posts = plant(posts, ACME & (pl.col("time") == "2026-03-03"), "engine smoke", 0.9)
     posts = plant(posts, pl.col("brand") == "Cirrus", "baggage fees", 0.9)
     found = findings(posts, "--by=brand", "--every=1d")[0]
-    assert found[0].startswith("Sentiment for Cirrus is more negative than for the rest")
-    [day] = [line for line in found if "Acme Air was" in line]
+    assert found[0].startswith("Posts in Cirrus are more negative than the rest")
+    [day] = [line for line in found if "Acme Air were" in line]
     assert "more negative on 3 Mar 2026" in day
     assert "“engine smoke”" in day
 
@@ -67,7 +67,7 @@ def test_a_bad_day_is_told_once_and_the_strongest_comes_first(findings, chatter,
 def test_a_lasting_change_is_told_as_one(findings, chatter, plant):
     posts = plant(chatter(2400, days=8), pl.col("time") > "2026-03-04", "price rise", 0.3)
     [found] = findings(posts, "--every=1d")[0]
-    assert found.startswith("Overall sentiment was more negative from 5 Mar 2026 on than before.")
+    assert found.startswith("Posts were more negative from 5 Mar 2026 on than before.")
     assert "“price rise”" in found
 
 
@@ -83,7 +83,7 @@ def test_classes_without_an_order(findings, chatter, tmp_path):
     angry = ACME & (pl.int_range(pl.len()) % 2 == 0)
     posts = posts.with_columns(tool=pl.when(angry).then(pl.lit("anger")).otherwise("tool"))
     found = findings(posts, "--by=brand", "--every=1d", "--report", tmp_path / "r.html")[0]
-    assert found[0].startswith("“anger” is more common for Acme Air than for the rest")
+    assert found[0].startswith("Posts in Acme Air are more often “anger” than the rest")
     assert "ranked by the share of “anger”" in (tmp_path / "r.html").read_text()
 
 

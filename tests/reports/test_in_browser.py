@@ -20,7 +20,8 @@ MEASURE = """<script>onload = () => document.body.textContent = JSON.stringify(
     const boxes = [...page.body.querySelectorAll("*")].map(each => each.getBoundingClientRect());
     return {
       outside: boxes.filter(box => box.left < 0 || box.right > width).length,
-      charts: [...page.querySelectorAll(".plot svg")].map(each => each.clientWidth),
+      charts: [...page.querySelectorAll(".trend svg")]
+        .map(each => each.clientWidth).filter(Boolean),
       text: page.body.innerText,
     };
   }))</script>"""

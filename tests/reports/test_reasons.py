@@ -3,7 +3,7 @@ import pytest
 
 import sqdl
 from sqdl.analysis import reasons
-from sqdl.analysis.phrases import readable
+from sqdl.analysis.quotes import readable
 
 TOOL = sqdl.load("column:tool")
 ACME = pl.col("brand") == "Acme Air"
@@ -13,7 +13,6 @@ def why(posts, where=ACME, **options):
     """With every post labelled, so that every difference is clear."""
     options = options or {"by": "brand"}
     table = TOOL.contrast(posts, labels=posts.select("text", label="tool"), **options)
-    assert table.columns[-2:] == ["clear", "reasons"]
     return table.filter(where, pl.col("class") == "net")["reasons"].item().split("; ")
 
 

@@ -14,6 +14,8 @@ from sqdl.data.reading.labels import group_keys
 from sqdl.data.reading.times import TimeParser, could_be_time
 from sqdl.errors import SqdlError, suggest
 from sqdl.evaluation.results import by_class
+from sqdl.uncertainty.cells import summing
+from sqdl.uncertainty.population import population_draws
 from sqdl.uncertainty.posterior import as_shares, interval
 
 MAX_COMPARED = 100_000  # groups and periods, times classes
@@ -50,7 +52,10 @@ class Contrasts:
 
     @cached_property
     def summary(self) -> dict[str, np.ndarray]:
-        """`difference`, `low`, `high` and the draws' `deviation`, for each row and measure."""
+        """`difference`, `low`, `high` and `deviation`, for each row and measure.
+
+        The deviation is that of the model's error alone, also with intervals for a population.
+        """
         analysis, parts = self.shares.analysis, []
         posterior = analysis.posterior
         centres = self._differences(*self.sums(analysis.totals))
@@ -60,8 +65,10 @@ class Contrasts:
             second = sides[np.unique(self.second[rows], return_inverse=True)[1]]
             second[self.is_inside[rows]] -= first[self.is_inside[rows]]
             drawn = self._differences(first, second)
-            low, high = interval(drawn, analysis.level, centres[rows])
-            parts.append((low, high, np.nan_to_num(drawn).std(-1)))
+            deviation = np.nan_to_num(drawn).std(-1)
+            if analysis.population:
+                drawn = self.take(rows)._population_differences(first, second)
+            parts.append((*interval(drawn, analysis.level, centres[rows]), deviation))
         low, high, deviation = np.concatenate(parts, axis=1)
         return {"difference": centres, "low": low, "high": high, "deviation": deviation}
 
@@ -74,6 +81,23 @@ class Contrasts:
         values = {name: self.summary[name] for name in ("difference", "low", "high")}
         values["clear"] = self.is_clear
         return by_class(keys, [*self.shares.analysis.measures], values).fill_nan(None).drop("all")
+
+    def is_partial(self) -> np.ndarray:
+        """Tell which rows have a partial period as one of their sides."""
+        analysis = self.shares.analysis
+        of_cells = analysis.partition.cell_names["period"].is_in(analysis.partial_periods)
+        in_whole_periods = np.array(self.sums(1.0 * ~of_cells.to_numpy()))
+        return (in_whole_periods == 0).any(0)
+
+    def _population_differences(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        analysis = self.shares.analysis
+        measures = np.array([*analysis.measures.values()])
+        totals, squares = self.sums(analysis.totals), self.sums(analysis.squared_weights)
+        own, other = (
+            population_draws(drawn.clip(min=0), totals[side], squares[side], measures, side)
+            for side, drawn in enumerate([first, second])
+        )
+        return own - other
 
     def _differences(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Turn two sides' totals, or draws of them, into the difference in each measure."""
@@ -139,47 +163,34 @@ def after_against_before(analysis: Analysis, against: str, start: pl.Series) -> 
 
 
 def over_time(shares: Shares) -> Contrasts:
-    """Within each group, three `kind`s of row. `since` is the period before a row's own.
+    """Within each group, set each period against the `previous` one and against all `others`.
 
-    A period is set against the `previous` one and against all `others`, and the `later` half of
-    the periods against the earlier.
+    Those are the two values of `kind`, and `since` is the period before a row's own.
     """
     names, members = shares.grouping.names, shares.grouping.members
     groups = [*(column for column in shares.grouping.columns if column != "period"), "all"]
-    place, count = pl.int_range(pl.len()).over(groups), pl.len().over(groups)
     names = names.with_columns(
         pl.col("group").cast(pl.Int64),
-        place=place,
-        count=count,
+        count=pl.len().over(groups),
         series=pl.struct(groups).rank("dense").cast(pl.Int64) - 1,
         since=pl.col("period").shift().over(groups),
     )
-    series, is_later = names["series"].to_numpy(), (names["place"] >= names["count"] // 2)
-    wholes, halves = (
-        sparse.csr_matrix((np.ones(len(names)), (owner, np.arange(len(names))))) @ members
-        for owner in (series, 2 * series + is_later.to_numpy())
-    )
-    sides = sparse.vstack([members, wholes, halves], "csr")
-    whole = len(names) + pl.col("series")
-    earlier = len(names) + wholes.shape[0] + 2 * pl.col("series")
+    series = names["series"].to_numpy()
+    wholes = summing(series, series.max() + 1) @ members
+    sides = sparse.vstack([members, wholes], "csr")
     kinds = {
-        "previous": (pl.col("place") > 0, pl.col("group"), pl.col("group") - 1),
-        "others": (pl.col("count") > 2, pl.col("group"), whole),
-        "later": (
-            (pl.col("count") > 3) & (pl.col("place") == pl.col("count") // 2),
-            earlier + 1,
-            earlier,
-        ),
+        "previous": (pl.col("since").is_not_null(), pl.col("group") - 1),
+        "others": (pl.col("count") > 2, len(names) + pl.col("series")),
     }
     rows = pl.concat(
         names.filter(applies).select(
-            *groups, "period", "since", kind=pl.lit(kind), first=first, second=second
+            *groups, "period", "since", "group", kind=pl.lit(kind), second=second
         )
-        for kind, (applies, first, second) in kinds.items()
+        for kind, (applies, second) in kinds.items()
     )
-    first, second = (rows[name].to_numpy() for name in ("first", "second"))
+    first, second = (rows[name].to_numpy() for name in ("group", "second"))
     is_inside = (rows["kind"] == "others").to_numpy()
-    kept = rows.drop("first", "second")
+    kept = rows.drop("group", "second")
     return Contrasts(shares, "other periods", kept, sides[first], sides, second, is_inside)
 
 

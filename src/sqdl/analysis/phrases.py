@@ -1,7 +1,5 @@
 """An index of the subjects in some posts: words, pairs of words, and floods of copies."""
 
-import html
-import re
 from collections import Counter
 
 import numpy as np
@@ -10,7 +8,6 @@ from scipy import sparse
 
 from sqdl.analysis import word_kinds as kinds
 from sqdl.analysis.topics import Topics
-from sqdl.errors import printable
 from sqdl.text.grammar import stems
 from sqdl.text.tokenize import tokenize
 from sqdl.text.tokens import WORD, offsets_of
@@ -112,19 +109,3 @@ class Phrases:
         single, left, right = full[is_subject], full[:-1][paired], full[1:][paired]
         keys = np.concatenate([stem[single], (stem[left] + 1) * len(self._words) + stem[right]])
         return keys, np.concatenate([single, left]), np.concatenate([single, right])
-
-
-def is_cluttered(texts: pl.Series) -> np.ndarray:
-    """With a link or several tags, a post makes a poor example."""
-    marks = texts.str.count_matches("@", literal=True) + texts.str.count_matches("#", literal=True)
-    return ((marks > 2) | texts.str.contains("://", literal=True)).to_numpy()
-
-
-def readable(post: str, length: int, around: str = "") -> str:
-    """On one line, cut short `around` a phrase, and without entities such as &amp;."""
-    # Only whole entities: html.unescape alone would also turn "&region=" into "®ion=".
-    text = re.sub(r"&(?:amp;)*(#?\w{1,8};)", lambda found: html.unescape(f"&{found[1]}"), post)
-    text = " ".join(printable(text).split())
-    if (at := text.lower().find(around)) + len(around) >= length < len(text):
-        text = "…" + text[at - length // 2 :].split(" ", 1)[-1]
-    return text if len(text) <= length else f"{text[: length - 1].rstrip()}…"

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from sqdl.analysis.chance import FALSE_ALARMS, beyond_chance
 from sqdl.analysis.contrasts import Contrasts
-from sqdl.analysis.phrases import FEWEST_POSTS, Phrases, is_cluttered, readable
+from sqdl.analysis.phrases import FEWEST_POSTS, Phrases
+from sqdl.analysis.quotes import is_cluttered, is_obscene, masked, quoted
 from sqdl.analysis.scoring import ScoredPosts
 from sqdl.analysis.shares import Shares
 from sqdl.analysis.topics import Topics
@@ -23,6 +26,7 @@ _INDIRECT = 0.5  # the worth of a phrase that is rarer here, or that pulls the o
 _SAME_POSTS = 0.5
 _LEAST_RATIO = 1.2  # of a phrase's rates on the two sides
 _RAREST, _RAREST_THEME, _COMMON = 0.01, 0.025, 0.1  # of a side's posts
+_LEAST_PART, _LEAST_TOGETHER = 0.05, 0.1  # of a difference, for phrases to account for it
 _MOST_NAMES = 300
 _LONGEST_TEXT, _QUOTED, _EXAMPLE = 3_000, 80, 280  # characters
 
@@ -35,11 +39,25 @@ class Reason:
     is_rarer: bool
     share: float | None  # of a clear difference, less what earlier reasons have; may be negative
     examples: list[str]
+    is_minor: bool = False  # it sets the posts apart, but accounts for little of the difference
+
+    @property
+    def is_cause(self) -> bool:
+        return (self.share or 0) > 0 and not self.is_minor
+
+    @property
+    def is_contrary(self) -> bool:
+        return (self.share or 0) < 0 and not self.is_minor
 
     def __str__(self) -> str:
-        name = f"flood of copies “{self.phrase}”" if self.is_flood else self.phrase
-        name += " (fewer)" * self.is_rarer
-        return f"despite {name}" if self.share is not None and self.share < 0 else name
+        name = self.phrase
+        if self.is_flood:
+            name = f"flood of copies “{name}”" if name else "flood of copies"
+        if self.is_rarer:
+            name += " (fewer)"
+        if self.is_minor:
+            name += " (explains little)"
+        return f"despite {name}" if self.is_contrary else name
 
 
 class _Side(NamedTuple):
@@ -85,15 +103,17 @@ class Explainer:
         ]
         self._texts = table.texts[posts].str.head(_LONGEST_TEXT)
         self._phrases = Phrases(self._texts, shares.grouping.coarse_cells[cell], names, topics)
-        self._is_cluttered = is_cluttered(self._texts)
+        self._is_cluttered, self._is_obscene = is_cluttered(self._texts), is_obscene(self._texts)
+        self._quotes = shares.analysis.quotes
         self._whole = lru_cache(maxsize=8)(lambda cells: self._side(np.frombuffer(cells, np.int32)))
 
     def behind(
-        self, contrasts: Contrasts, row: int, columns: list[int], doubt: float = 1
+        self, contrasts: Contrasts, row: int, is_real: dict[int, bool]
     ) -> list[list[Reason]]:
-        """The reasons for one row's difference in each of some measures.
+        """Return the reasons for one row's difference, in each measure that `is_real` lists.
 
-        Where it is not clear they are what sets the posts apart, on `doubt` times the evidence.
+        A difference that is not real has no reasons. It gets the phrases that set the posts apart
+        beyond chance, allowing for the number of phrases.
         """
         cells = contrasts.cells(row)
         first = self._side(cells[0])
@@ -114,8 +134,10 @@ class Explainer:
         for side, own, sign in zip((first, second), cells, (1, -1), strict=True):
             scale[own] = sign / max(side.total[:-1].sum(), 1e-30)
         found = []
-        for column in columns:
-            measure, is_clear = self._measures[column], contrasts.is_clear[row, column]
+        strict_evidence = NormalDist().inv_cdf(FALSE_ALARMS / 2 / max(len(phrases), 10)) ** 2
+        stands_out = _evidence(*used, first.size, second.size) >= strict_evidence
+        for column, is_clear in is_real.items():
+            measure = self._measures[column]
             difference = contrasts.summary["difference"][row, column] if is_clear else 0
             score, presence = pull @ measure, pull @ np.abs(measure)
             if is_clear:
@@ -126,7 +148,7 @@ class Explainer:
                 worth *= evidence @ measure * np.sign(score) >= _LEAST_EVIDENCE
             else:
                 worth = (np.abs(score) + _INDIRECT * presence) * ~is_rarer
-                worth *= evidence @ np.abs(measure) >= doubt * _LEAST_EVIDENCE
+                worth *= stands_out & (evidence @ np.abs(measure) >= _LEAST_EVIDENCE)
             best = _best(worth)
             found.append(self._merged(phrases[best], is_rarer[best], scale, measure, difference))
         return found
@@ -178,10 +200,11 @@ class Explainer:
                 continue
             if is_flood := bool(self._phrases.is_flood[phrase]):
                 examples = posts[own[:1]]
-                text = readable(self._texts[int(examples[0])], _QUOTED).replace(";", ",")
+                text = quoted(self._texts[int(examples[0])], self._quotes, _QUOTED)
+                text = text.replace(";", ",")
             else:
                 text, subjects, examples = self._phrases.wording(phrase, own)
-                if subjects & said:
+                if subjects & said or self._is_private(text, examples):
                     continue
                 said |= subjects
             parts = weights * (self._probabilities[posts] @ measure)
@@ -189,29 +212,60 @@ class Explainer:
             # Examples lean the way that the phrase moves the side that has more of it.
             leaning = np.sign(parts.sum()) * (-1 if is_rarer else 1)
             tone = (self._probabilities[examples] @ measure) * leaning
-            examples = examples[np.lexsort([-tone, self._is_cluttered[examples] | taken[examples]])]
-            quoted = [
-                readable(self._texts[post], _EXAMPLE, text)
+            is_poor = self._is_cluttered[examples] | taken[examples]
+            examples = examples[np.lexsort([-tone, is_poor, self._is_obscene[examples]])]
+            shown = [
+                quoted(self._texts[post], self._quotes, _EXAMPLE, text)
                 for post in examples[:_EXAMPLES].tolist()
             ]
             rates = float(weights.clip(min=0).sum()), abs(float(weights.clip(max=0).sum()))
-            reasons.append(Reason(text, is_flood, rates, is_rarer, share, quoted))
+            reasons.append(Reason(text, is_flood, rates, is_rarer, share, [*filter(None, shown)]))
             taken[posts] = True
             if len(reasons) == _PHRASES:
                 break
+        if difference:
+            _mark_minor(reasons)
         return sorted(reasons, key=lambda reason: -(reason.share or 0))
 
+    def _is_private(self, phrase: str, posts: np.ndarray) -> bool:
+        """Tell a phrase that is part of what quotations hide, such as a street's name."""
+        if self._quotes == "full":
+            return False
+        text = self._texts[int(posts[0])]
+        plain, shown = text.lower(), masked(text).lower()
+        return any(word in plain and word not in shown for word in phrase.split())
 
-def reasons_column(contrasts: Contrasts, topics: Topics | None) -> pl.Series:
-    """For each row of the contrasts' table. Of very many rows, the clear and large come first."""
+
+def _mark_minor(reasons: list[Reason]) -> None:
+    shares = np.array([reason.share for reason in reasons], dtype=float)
+    is_enough = shares[shares >= _LEAST_PART].sum() >= _LEAST_TOGETHER
+    for reason, share in zip(reasons, shares.tolist(), strict=True):
+        reason.is_minor = abs(share) < _LEAST_PART or (share > 0 and not is_enough)
+
+
+def explained_table(contrasts: Contrasts, topics: Topics | None) -> pl.DataFrame:
+    """Return the contrasts' table with its reasons, and with what qualifies each row."""
+    analysis, is_real = contrasts.shares.analysis, beyond_chance(contrasts)
+    table = contrasts.table().with_columns(
+        _reasons_column(contrasts, is_real, topics),
+        beyond_chance=is_real.ravel(),
+        interval_for=pl.lit(analysis.interval_for),
+    )
+    if analysis.every:
+        table = table.with_columns(partial=contrasts.is_partial().repeat(is_real.shape[1]))
+    return table
+
+
+def _reasons_column(contrasts: Contrasts, is_real: np.ndarray, topics: Topics | None) -> pl.Series:
+    """For each row of the contrasts' table. Of very many rows, the real and large come first."""
     sizes = np.minimum(*contrasts.sums(np.bincount(contrasts.shares.grouping.cell_of_post)))
-    rows = np.lexsort([-sizes, ~contrasts.is_clear.any(1)])
+    rows = np.lexsort([-sizes, ~is_real.any(1)])
     rows = rows[sizes[rows] >= FEWEST_POSTS][:MOST_ROWS]
     texts = np.full_like(contrasts.is_clear, "", dtype=object)
     if len(rows):
         explainer = Explainer(contrasts.shares, contrasts.cells_used(rows), topics, TOKENS)
         for row in rows[np.argsort(contrasts.second[rows], kind="stable")]:
-            found = explainer.behind(contrasts, row, list(range(texts.shape[1])))
+            found = explainer.behind(contrasts, row, dict(enumerate(is_real[row])))
             texts[row] = ["; ".join(map(str, reasons)) for reasons in found]
     if len(rows) == MOST_ROWS < len(sizes):
         contrasts.shares.analysis.notes.append(

@@ -1,6 +1,7 @@
 """Shares with intervals for any grouping of the scored posts, all from one posterior."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -9,12 +10,14 @@ import polars as pl
 from sqdl.analysis.evidence import labelled_cells, own_cells
 from sqdl.analysis.grouping import Grouping, Partition
 from sqdl.analysis.matching import Matched
+from sqdl.analysis.partial import partial_periods
 from sqdl.analysis.question import Question
 from sqdl.analysis.sampled import Draw, describe_draws
 from sqdl.analysis.scoring import ScoredPosts
 from sqdl.data.reading import ReadOptions
 from sqdl.evaluation.results import by_class
 from sqdl.pipeline.pipeline import Pipeline
+from sqdl.uncertainty.cells import summing
 from sqdl.uncertainty.posterior import Estimate, Posterior
 
 NET = "net"
@@ -31,6 +34,9 @@ class Analysis:
     level: float
     notes: list[str]
     question: Question | None = None
+    every: str | None = None  # the length of a period
+    population: bool = False  # whether intervals are for the population behind the posts
+    quotes: str = "masked"
     _groupings: dict[tuple[str, ...], "Shares"] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -56,6 +62,24 @@ class Analysis:
     def totals(self) -> np.ndarray:
         """The centre of the posterior, for each of the input's own cells."""
         return self.posterior.totals[: len(self.partition.cell_names)]
+
+    @cached_property
+    def squared_weights(self) -> np.ndarray:
+        """Each cell's sum of its posts' squared weights, in each class."""
+        posterior, cells = self.posterior, self.posterior.cells
+        if self.table.weights is None:
+            return self.totals[:, : posterior.classes]
+        squares = np.bincount(cells.units.of_entry, cells.entry_weights**2)
+        sums = summing(cells.units.cells, len(cells), squares) @ posterior.probabilities
+        return sums[: len(self.totals), : posterior.classes]
+
+    @cached_property
+    def partial_periods(self) -> list[datetime]:
+        return partial_periods(self.table.posts, self.every) if self.every else []
+
+    @property
+    def interval_for(self) -> str:
+        return "population" if self.population else "posts"
 
     def by(self, columns: list[str]) -> "Shares":
         if tuple(columns) not in self._groupings:
@@ -87,10 +111,23 @@ class Shares:
     @cached_property
     def estimate(self) -> Estimate:
         """For each group and each of the analysis's measures."""
-        measures = np.array([*self.analysis.measures.values()])
-        return self.analysis.posterior.estimate(
-            self.analysis.level, measures, self.grouping.members
-        )
+        analysis, members = self.analysis, self.grouping.members
+        measures = np.array([*analysis.measures.values()])
+        squares = members @ analysis.squared_weights if analysis.population else None
+        return analysis.posterior.estimate(analysis.level, measures, members, squares)
+
+    @property
+    def counted(self) -> np.ndarray:
+        """The number of posts in each group that have any weight."""
+        of_cells = np.bincount(self.grouping.cell_of_post, self.analysis.table.is_counted)
+        return self.grouping.members @ of_cells
+
+    @property
+    def effective_sizes(self) -> np.ndarray:
+        """So many relevant posts of equal weight would say as much as each group's (Kish 1965)."""
+        analysis, members = self.analysis, self.grouping.members
+        weights = members @ analysis.totals[:, : analysis.posterior.classes].sum(1)
+        return weights**2 / (members @ analysis.squared_weights.sum(1)).clip(min=1e-300)
 
     @cached_property
     def flagged(self) -> np.ndarray:
@@ -110,6 +147,12 @@ class Shares:
         shares, low, high = (values[:, : len(names)] for values in self.estimate)
         values = {"n": self.grouping.sizes[:, None], "share": shares, "low": low, "high": high}
         values["flagged"] = self.flagged[:, None]
+        table = by_class(self.grouping.names, names, values).drop("group", "all").fill_nan(None)
+        table = table.with_columns(interval_for=pl.lit(self.analysis.interval_for))
+        if "period" in self.grouping.columns:
+            is_partial = table["period"].is_in(self.analysis.partial_periods)
+            table = table.with_columns(partial=is_partial)
         if self.irrelevant is not None:
-            values["irrelevant"] = self.irrelevant.round().astype(int)[:, None]
-        return by_class(self.grouping.names, names, values).drop("group", "all").fill_nan(None)
+            counts = self.irrelevant.round().astype(int).repeat(len(names))
+            table = table.with_columns(irrelevant=counts)
+        return table

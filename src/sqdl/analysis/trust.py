@@ -10,6 +10,7 @@ from sqdl.uncertainty.forecast import narrowing
 
 _MORE_LABELS = (100, 300)
 _LEANING = 0.05
+_LEAST_KAPPA = 0.1  # of agreement that is worth calling better than chance
 
 
 def label_notes(analysis: Analysis) -> list[str]:
@@ -31,9 +32,7 @@ def label_notes(analysis: Analysis) -> list[str]:
     }
     used = len(given.filter(random | found))
     notes = [", ".join([f"{used:,} labels used", *(f"{n:,} {k}" for k, n in kinds.items() if n)])]
-    if (coders := agreement(matched)) is not None:
-        notes.append(str(coders))
-    notes += [*_out_of_reach(analysis), *_agreement(analysis)]
+    notes += [*agreement_notes(analysis), *_out_of_reach(analysis)]
     if (irrelevant := analysis.by([]).irrelevant) is not None:
         notes.append(
             f"About {irrelevant[0]:,.0f} posts are irrelevant; shares are among the others."
@@ -41,22 +40,31 @@ def label_notes(analysis: Analysis) -> list[str]:
     return notes
 
 
+def agreement_notes(analysis: Analysis) -> list[str]:
+    """Say how well the coders agreed with each other, and the model with them."""
+    coders = agreement(analysis.labels) if analysis.labels else None
+    return [*([] if coders is None else [str(coders)]), *_agreement(analysis)]
+
+
 def forecast(shares: Shares) -> str:
-    """How wide the intervals are, and would be after a further audit."""
-    analysis = shares.analysis
-    widths = (shares.estimate.high - shares.estimate.low)[:, : len(analysis.pipeline.classes)]
-    width = float(np.nan_to_num(widths).mean())
-    if width < 1e-9:
-        return "Every post is labelled, so the shares are exact."
-    factors = narrowing(analysis.posterior, shares.grouping.members, _MORE_LABELS, analysis.level)
+    """Say how much narrower the intervals would be after a further audit."""
+    analysis, members = shares.analysis, shares.grouping.members
+    if not analysis.posterior.is_open.any():
+        return "Every post is labelled, so more labels cannot narrow the intervals."
+    factors = np.array(narrowing(analysis.posterior, members, _MORE_LABELS, analysis.level))
+    if analysis.population:
+        # Labels remove the model's error, and leave that of the sample.
+        of_posts = analysis.posterior.estimate(analysis.level, members=members)
+        whole = (shares.estimate.high - shares.estimate.low)[:, : analysis.posterior.classes]
+        removable = min(1, np.nansum(of_posts.high - of_posts.low) / np.nansum(whole)) ** 2
+        factors = np.sqrt(1 - removable * (1 - factors**2))
+    few, many = (5 * round(20 * (1 - factor)) for factor in factors)
     more = " more" if analysis.labels else ""
-    after = [
-        f"{100 * width * factor:.0f} with {count}{more}"
-        for count, factor in zip(_MORE_LABELS, factors, strict=True)
-    ]
+    if not many:
+        return f"Labelling {_MORE_LABELS[1]}{more} posts would hardly narrow the intervals."
     return (
-        f"Intervals are {100 * width:.0f} points wide on average. They would be about "
-        f"{after[0]} labels from `sqdl audit`, and {after[1]}."
+        f"Labelling {_MORE_LABELS[0]}{more} posts from `sqdl audit` would narrow the intervals by "
+        f"about {few}%, and {_MORE_LABELS[1]}{more} by about {many}%."
     )
 
 
@@ -104,14 +112,25 @@ def _agreement(analysis: Analysis) -> list[str]:
     agreed = answers[np.arange(len(answers)), predicted].sum() / answers.sum()
     said = np.bincount(predicted, answers.sum(1), len(classes))
     by_chance = said @ answers.sum(0) / answers.sum() ** 2
-    line = f"The model agreed with {agreed:.0%} of the labels, where chance gives {by_chance:.0%}."
-    before, after = posterior.prior.overall_shares(), analysis.totals[:, : len(classes)].sum(0)
+    line = f"The model agreed with {agreed:.0%} of the labels"
+    if agreed - by_chance < _LEAST_KAPPA * (1 - by_chance):
+        line += f", about as often as guessing would ({by_chance:.0%}), so it adds little to them."
+    else:
+        line += f", where guessing would give {by_chance:.0%}."
+    return [*notes, " ".join([line, *_corrections(analysis)])]
+
+
+def _corrections(analysis: Analysis) -> list[str]:
+    """Name the share that the labels moved most, and the one that gave way to it."""
+    classes, before = analysis.pipeline.classes, analysis.posterior.prior.overall_shares()
+    after = analysis.totals[:, : len(classes)].sum(0)
     after = after / after.sum()
-    most = (before - after).argmax()
-    if not before[most] - after[most] >= _LEANING:
-        return [*notes, f"{line} It leaned no way by much."]
-    return [
-        *notes,
-        f"{line} It leaned towards {classes[most]}: {before[most]:.0%} of all posts, "
-        f"which the labels correct to {after[most]:.0%}.",
+    moves = after - before
+    ends = sorted({int(moves.argmax()), int(moves.argmin())}, key=lambda at: -abs(moves[at]))
+    parts = [
+        f"{'raise' if moves[at] > 0 else 'lower'} the share of “{classes[at]}” from "
+        f"{before[at]:.0%} to {after[at]:.0%}"
+        for at in ends
+        if abs(moves[at]) >= _LEANING
     ]
+    return [f"The labels {', and '.join(parts)}."] if parts else []

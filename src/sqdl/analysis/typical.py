@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from sqdl.analysis.phrases import Phrases, is_cluttered, readable
+from sqdl.analysis.phrases import Phrases
+from sqdl.analysis.quotes import is_cluttered, is_obscene, quoted
 from sqdl.analysis.shares import Shares
 
-_READ, _SHOWN, _LENGTH = 5_000, 3, 280
+_READ, _SHOWN = 5_000, 3  # posts
+_LONGEST, _LENGTH = 3_000, 280  # characters that are read, and that are shown
 
 
 def typical_posts(shares: Shares) -> list[list[tuple[int, str]]]:
@@ -18,7 +20,8 @@ def typical_posts(shares: Shares) -> list[list[tuple[int, str]]]:
     posts = posts[np.sort(np.unique(table.scored.texts[posts], return_index=True)[1])]
     texts, probabilities = table.texts[posts], shares.analysis.probabilities(posts)
     matrix = Phrases(texts, np.zeros(len(posts), int), [], None).matrix
-    plainness, found = 1 - is_cluttered(texts) / 2, []
+    plainness = np.where(is_obscene(texts), 0.01, 1 - is_cluttered(texts) / 2)
+    found, quotes = [], shares.analysis.quotes
     for column, sureness in enumerate(probabilities.T):
         own = np.flatnonzero(probabilities.argmax(1) == column)
         own = (
@@ -33,5 +36,8 @@ def typical_posts(shares: Shares) -> list[list[tuple[int, str]]]:
             score[chosen] = -1
             chosen.append(int(score.argmax()))
             usualness[phrases[chosen[-1]].indices] = 0
-        found.append([(int(posts[at]), readable(texts[int(at)], _LENGTH)) for at in own[chosen]])
+        shown = own[chosen].tolist()
+        found.append(
+            [(int(posts[at]), quoted(texts[at][:_LONGEST], quotes, _LENGTH)) for at in shown]
+        )
     return found

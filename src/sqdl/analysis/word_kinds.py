@@ -5,6 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
+from sqdl.analysis.quotes import OBSCENE
 from sqdl.analysis.topics import OTHER, Topics
 from sqdl.text.tokens import WORD, Tokens
 from sqdl.text.vader import lexicon
@@ -58,7 +59,7 @@ def word_kinds(tokens: Tokens, names: list[str], topics: Topics | None) -> np.nd
     is_modifier = pl.lit(pl.Series(np.abs(lexicon().valence(tokens.words)) >= _STRONG_VALENCE))
     if topics:
         is_modifier |= topics.of(WORD) != OTHER
-    is_verdict = WORD.is_in([*_VERDICTS.split(), "rt"])
+    is_verdict = WORD.is_in([*_VERDICTS.split(), "rt"]) | WORD.str.contains(OBSCENE)
     kind = (
         pl.when(is_verdict | _is_name(tokens, names) | ~(is_word | is_number))
         .then(BREAK)

@@ -6,6 +6,7 @@ from itertools import cycle, islice
 import numpy as np
 
 INK, FAINT, BLUE, RED = "#1f2933", "#8a94a0", "#2471b5", "#d1495b"
+MUTED, PALE, GRID = "#5b6673", "#b8c0c9", "#e6e9ed"  # for small text, bars and grid lines
 _SENTIMENTS = {"neg": RED, "neu": FAINT, "nei": FAINT, "pos": BLUE}
 _SCALE = ["#9b1c31", "#e8925c", FAINT, "#5fb0d6", "#174f85"]
 _DISTINCT = [

@@ -1,117 +1,156 @@
-"""What the report and the terminal open with, in plain sentences."""
+"""What the report and the terminal open with: overall shares, findings, and their limits."""
 
 from dataclasses import dataclass
-from datetime import datetime, time
 
 import numpy as np
 import polars as pl
 
 from sqdl.analysis import findings, trust
+from sqdl.analysis.chance import beyond_chance
 from sqdl.analysis.contrasts import cell_count
-from sqdl.analysis.findings import Finding, has_net
-from sqdl.analysis.phrases import readable
+from sqdl.analysis.focus import Focus
 from sqdl.analysis.reasons import Explainer, Reason
 from sqdl.analysis.shares import Analysis, Shares
 from sqdl.analysis.topics import Topics
-from sqdl.reports.tables import EMPTY_GROUP, percent, points
+from sqdl.reports import tables
+from sqdl.reports.sentences import Sentence, listed, sentence
+from sqdl.reports.tables import percent, points
+from sqdl.reports.wording import Wording, capitalised, counted, group_name, joined
 from sqdl.uncertainty.posterior import Estimate
 
 _TOKENS = 100_000  # read for the main themes
 _MOST_GROUPS = 500  # beyond which the closing lines speak of the file as a whole
 _NAMED_CLASSES = 5
-_LONGEST_NAME = 60
 _ENOUGH_FINDINGS = 3
-
-
-@dataclass
-class Sentence:
-    claim: str
-    detail: str
-    example: str
-    tone: float  # whether it is good news or bad
-    finding: Finding
-
-    def __str__(self) -> str:
-        return f"{self.claim} {self.detail}"
 
 
 @dataclass
 class Opening:
     overall: Estimate  # of all posts, for each measure
-    picture: str
+    picture: list[str]  # the shares of the group in focus, if any, and of all posts
     findings: list[Sentence]
     background: list[str]  # claims no difference
     themes: dict[str, list[Reason]]
     trust: str
+    rivals: tables.Table | None  # the group in focus against the others
 
 
-def opening(analysis: Analysis, topics: Topics | None, forecast: bool) -> Opening:
+def opening(
+    analysis: Analysis, topics: Topics | None, forecast: bool, focus: Focus | None = None
+) -> Opening:
     """The `forecast` of what labels would buy takes longer than all the rest."""
-    groups, found = analysis.table.groups, findings.find(analysis, topics)
+    groups, words = analysis.table.groups, Wording(analysis)
+    found = findings.find(analysis, topics, focus)
     shares = analysis.by(groups if cell_count(analysis, groups) <= _MOST_GROUPS else [])
     everything = analysis.by([]).grouping.members
     overall = Estimate(*(values[0] for values in analysis.by([]).estimate))
     background = _nothing_found(analysis, found)
+    if found.overall_volume:
+        background.append(str(sentence(found.overall_volume, words)))
     themes = {}
     if len(found.found) < _ENOUGH_FINDINGS:
         explainer = Explainer(shares, everything, topics, _TOKENS)
-        themes = explainer.themes(everything.indices, theme_kinds(analysis, overall.shares))
+        themes = explainer.themes(everything.indices, theme_kinds(words, overall.shares))
         background += [
-            f"{name} mention {_listed(themes[name])} more than others." for name in themes
+            f"{name} mention {listed(themes[name])} more than other posts do." for name in themes
         ]
-    picture, sentences = _picture(analysis, overall), [*map(_sentence, found.found)]
-    return Opening(overall, picture, sentences, background, themes, _trust(shares, found, forecast))
-
-
-def theme_kinds(analysis: Analysis, shares: np.ndarray) -> dict[str, np.ndarray]:
-    """The posts whose subjects are worth naming: the negative and positive, or the commonest."""
-    classes = analysis.pipeline.classes
-    if has_net(analysis):
-        polarity = np.array(analysis.pipeline.polarity)
-        return {"Negative posts": 1.0 * (polarity < 0), "Positive posts": 1.0 * (polarity > 0)}
-    commonest = np.argsort(-shares[: len(classes)])[:2]
-    return {f"“{classes[at]}” posts": np.eye(len(classes))[at] for at in commonest}
-
-
-def group_name(values: tuple[str, ...]) -> str:
-    return ", ".join(readable(value or EMPTY_GROUP, _LONGEST_NAME) for value in values)
-
-
-def period_name(period: datetime, periods: pl.Series) -> str:
-    """As short as tells the `periods` apart."""
-    if (periods.dt.time() != time.min).any():
-        return f"{period.day} {period:%b %Y, %H:%M}"
-    is_month = (periods.dt.day() == 1).all() and periods.n_unique() > 1
-    return f"{period:%B %Y}" if is_month else f"{period.day} {period:%b %Y}"
-
-
-def share_of(reason: Reason) -> str:
-    """Phrases that pull the other way can leave one with more than the whole difference."""
-    share = abs(reason.share or 0)
-    return "all" if share >= 0.995 else percent(share) if share >= 0.005 else "under 1%"
-
-
-def _picture(analysis: Analysis, overall: Estimate) -> str:
-    classes, count = analysis.pipeline.classes, len(analysis.table.posts)
-    if np.isnan(overall.shares).any():
-        return f"None of the {count:,} posts counts: each has no weight or is irrelevant."
-    named = np.sort(np.argsort(-overall.shares[: len(classes)])[:_NAMED_CLASSES])
-    parts = [
-        f"{percent(overall.shares[at])}{' are' * bool(at == named[0])} {classes[at]}"
-        for at in named.tolist()
-    ]
-    parts += [f"the rest in {len(classes) - len(named)} other classes"] * (
-        len(named) < len(classes)
+    picture = [_picture(words, analysis.by([]), 0)]
+    if focus:
+        own = analysis.by([focus.column])
+        row = own.grouping.names[focus.column].to_list().index(focus.value)
+        picture.insert(0, _picture(words, own, row, f" in {group_name((focus.value,))}"))
+    return Opening(
+        overall,
+        picture,
+        [sentence(finding, words) for finding in found.found],
+        background,
+        themes,
+        _trust(words, shares, found, forecast),
+        _rivals(words, focus) if focus else None,
     )
-    weighed = ", by weight" * ("weight" in analysis.table.posts.columns)
-    line = f"Of {count:,} post{'s' * (count > 1)}{weighed}, about {_joined(parts)}."
-    if has_net(analysis):
-        net, low, high = (points(values[-1]) for values in overall)
-        line += (
-            f" Net sentiment, the positive share less the negative, is {net} "
-            f"({percent(analysis.level)} interval {low} to {high})."
+
+
+def findings_table(analysis: Analysis, topics: Topics | None, focus: Focus | None) -> pl.DataFrame:
+    """Return a row for each finding. A finding on all posts has no value in the groups' columns."""
+    groups, words, rows = analysis.table.groups, Wording(analysis), []
+    for finding in findings.find(analysis, topics, focus).found:
+        reasons = [str(reason) for reason in finding.reasons if not reason.is_minor]
+        if finding.kind == "mix" and finding.mix:
+            reasons = [group_name(finding.mix.group)]
+        measure = None if finding.kind == "volume" else [*analysis.measures][finding.column]
+        rows.append(
+            {
+                "kind": finding.kind,
+                **dict(zip(groups, finding.group, strict=False)),
+                "period": finding.period,
+                "difference": finding.difference,
+                "low": finding.low,
+                "high": finding.high,
+                "reasons": "; ".join(reasons),
+                "sentence": str(sentence(finding, words)),
+                "class": measure,
+                "interval_for": analysis.interval_for,
+            }
         )
-    return line
+    schema = {
+        **dict.fromkeys(["kind", *groups], pl.String()),
+        "period": analysis.table.posts.schema.get("period", pl.Datetime("us", "UTC")),
+        **dict.fromkeys(["difference", "low", "high"], pl.Float64()),
+        **dict.fromkeys(["reasons", "sentence", "class", "interval_for"], pl.String()),
+    }
+    return pl.DataFrame(rows, schema)
+
+
+def theme_kinds(words: Wording, shares: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the posts whose subjects are worth naming: a scale's ends, or the commonest."""
+    classes = words.classes
+    if not words.is_net:
+        commonest = np.argsort(-shares[: len(classes)])[:2]
+        return {f"“{classes[at]}” posts": np.eye(len(classes))[at] for at in commonest}
+    polarity = np.array(words.analysis.pipeline.polarity)
+    names = ["Negative", "Positive"] if words.is_sentiment else [words.pole(-1), words.pole(1)]
+    return {f"{names[0]} posts": 1.0 * (polarity < 0), f"{names[1]} posts": 1.0 * (polarity > 0)}
+
+
+def _picture(words: Wording, shares: Shares, row: int, where: str = "") -> str:
+    table, classes = shares.analysis.table, words.classes
+    values, low, high = (each[row] for each in shares.estimate)
+    posts = f"{counted(int(shares.grouping.sizes[row]), 'post')}{where}"
+    if np.isnan(values).any():
+        return f"None of the {posts} counts: each has no weight or is irrelevant."
+    if table.weights is not None:
+        posts = f"{counted(int(shares.counted[row]), 'post')}{where}"
+        if shares.counted[row] < shares.grouping.sizes[row]:
+            posts = f"the {posts} with any weight"
+        posts += f", weighted by {shares.analysis.options.weight}"
+    named = np.sort(np.argsort(-values[: len(classes)])[:_NAMED_CLASSES]).tolist()
+    names = classes if words.is_sentiment else [f"“{name}”" for name in classes]
+    parts = [f"{percent(values[at])} {names[at]}" for at in named]
+    parts[0] = f"{percent(values[named[0]])} are {names[named[0]]}"
+    if len(named) < len(classes):
+        parts.append("the rest in other classes")
+    line = f"Of {posts}, about {joined(parts)}."
+    if not words.is_net:
+        return line
+    spread = f"{words.interval} {points(low[-1])} to {points(high[-1])}"
+    if high[-1] - low[-1] < 1e-9:
+        spread = "exact for these posts"
+    meaning = f", {words.net_meaning},"
+    return f"{line} {capitalised(words.net)}{meaning} is {points(values[-1])} ({spread})."
+
+
+def _rivals(words: Wording, focus: Focus) -> tables.Table:
+    contrasts = focus.contrasts(words.analysis)
+    is_real, rows = beyond_chance(contrasts), []
+    for row, name in enumerate(contrasts.names[focus.column]):
+        cells = [
+            tables.starred({key: each[row, at] for key, each in contrasts.summary.items()}, real)
+            for at, real in enumerate(is_real[row])
+        ]
+        rows.append(["all other posts" if name is None else group_name((name,)), *cells])
+    own = group_name((focus.value,))
+    title = words.titled(f"{own} minus the others, in points")
+    return tables.Table(title, ["minus", *words.analysis.measures], rows, 1, [tables.STAR_MEANING])
 
 
 def _nothing_found(analysis: Analysis, found: findings.Findings) -> list[str]:
@@ -121,100 +160,28 @@ def _nothing_found(analysis: Analysis, found: findings.Findings) -> list[str]:
         return []
     if not found.comparisons:
         return [f"Nothing is compared, as that takes {findings.FEWEST_POSTS} posts on each side."]
-    kinds = ["group"] * bool(analysis.table.groups) + ["period"] * ("period" in analysis.table.keys)
-    return [f"No {' or '.join(kinds)} stands out by more than chance or the model's error allows."]
+    kinds = {"group": analysis.table.groups, "period": analysis.every}
+    compared = " or ".join(kind for kind, is_there in kinds.items() if is_there)
+    return [f"No {compared} stands out by more than chance or the model's error could explain."]
 
 
-def _sentence(finding: Finding) -> Sentence:
-    analysis, size = finding.contrasts.shares.analysis, finding.size
-    difference, name = size["difference"], group_name(finding.group)
-    verb, where = "is" if finding.period is None else "was", f" for {name}" * bool(finding.group)
-    if has_net(analysis):
-        subject = f"Sentiment{where}" if where else "Overall sentiment"
-        claim = f"{subject} {verb} more {'positive' if difference > 0 else 'negative'}"
-        measure, shown = "Net sentiment", points
-    else:
-        kind = analysis.pipeline.classes[finding.column]
-        claim = f"“{kind}” {verb} {'more' if difference > 0 else 'less'} common{where}"
-        measure, shown = "Its share", percent
-    low, high = sorted(round(100 * abs(size[bound])) for bound in ("low", "high"))
-    own, difference = round(finding.own, 2), round(difference, 2)  # so that the figures add up
-    detail = (
-        f"{measure} {verb} {shown(own)} against "
-        f"{shown(own - difference)}: {100 * abs(difference):.0f} points "
-        f"{'higher' if difference > 0 else 'lower'} ({percent(analysis.level)} interval "
-        f"{low} to {high}). {_why(finding.reasons)}"
-    )
-    telling = [each for each in finding.reasons if (each.share or 0) > 0 and not each.is_rarer]
-    example = telling[0].examples[0] if telling and not telling[0].is_flood else ""
-    return Sentence(
-        f"{claim} {_against(finding)}.", detail, example, difference * has_net(analysis), finding
-    )
-
-
-def _against(finding: Finding) -> str:
-    grouping = finding.contrasts.shares.grouping
-    if finding.period is None:
-        others = {*grouping.names.select(grouping.columns).head(3).rows()} - {finding.group}
-        return f"than for {group_name(others.pop()) if grouping.is_pair else 'the rest'}"
-    periods = grouping.names["period"].unique().sort()
-    own, kind = period_name(finding.period, periods), finding.names["kind"]
-    if kind == "later":
-        return f"from {own} on than before"
-    days = round(np.diff(periods.dt.epoch("s")).min() / 86_400, 1)
-    unit = {1: "day", 7: "week"}.get(days, "month" if 27 < days < 32 else "period")
-    start = {"day": "on", "month": "in"}.get(unit, f"in the {unit} from")
-    if kind == "others":
-        return f"{start} {own} than {'on' if unit == 'day' else 'in'} other {unit}s"
-    return f"{start} {own} than {start} {period_name(finding.names['since'], periods)}"
-
-
-def _why(reasons: list[Reason]) -> str:
-    main = [reason for reason in reasons if (reason.share or 0) > 0]
-    if not main:
-        return "No single subject accounts for it."
-    parts: list[str] = []
-    for is_rarer in dict.fromkeys(reason.is_rarer for reason in main):
-        listed = [
-            f"{_quoted(reason)} ({share_of(reason)}{' of the difference' * (reason is main[0])})"
-            for reason in main
-            if reason.is_rarer == is_rarer
-        ]
-        parts.append(f"{'fewer' if is_rarer else 'more'} posts with {_joined(listed)}")
-    contrary = [reason for reason in reasons if (reason.share or 0) < 0 and not reason.is_rarer]
-    despite = f", despite {_listed(contrary)}" if contrary else ""
-    return (
-        f"Behind it: {', and '.join(parts).replace('more posts with a flood', 'a flood')}{despite}."
-    )
-
-
-def _quoted(reason: Reason) -> str:
-    return f"{'a flood of copies of ' * reason.is_flood}“{reason.phrase}”"
-
-
-def _listed(reasons: list[Reason]) -> str:
-    ordered = sorted(reasons, key=lambda reason: -reason.rates[0])
-    return _joined([_quoted(reason) for reason in ordered])
-
-
-def _joined(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
-
-
-def _trust(shares: Shares, found: findings.Findings, forecast: bool) -> str:
+def _trust(words: Wording, shares: Shares, found: findings.Findings, forecast: bool) -> str:
     analysis = shares.analysis
-    labels = len(analysis.labels.labelled) if analysis.labels else 0
-    line = "These are a model's estimates, " + (
-        f"together with {labels:,} labels." if labels else "which no labels have checked yet."
-    )
-    if found.comparisons > 1:
-        line += f" Findings allow for chance in {found.comparisons:,} comparisons."
+    if not analysis.posterior.is_open.any():
+        lines = ["Every post is labelled, so no figure rests on a model."]
+    elif labels := analysis.labels.labelled["item"].n_unique() if analysis.labels else 0:
+        source = "a model" if words.has_model else "the posts' words"
+        lines = [f"These are estimates from {source} and {counted(labels, 'labelled post')}."]
+    else:
+        lines = ["These are a model's estimates, which no labels have checked yet."]
+    lines.append(words.interval_meaning)
+    if found.found:
+        lines.append("Differences that could be chance are left out of the findings.")
     if flagged := int(shares.flagged.sum()):
-        who = (
-            "The posts are"
-            if len(shares.grouping.names) == 1
-            else f"Posts in {flagged:,} of the groups are"
-        )
-        line += f" {who} unlike the model's training data."
-    advice = "`sqdl audit` draws posts to label, and --report says what labels would buy."
-    return f"{line} {trust.forecast(shares) if forecast else advice}"
+        is_one = len(shares.grouping.names) == 1
+        who = "The posts" if is_one else f"The posts in {counted(flagged, 'group')}"
+        lines.append(f"{who} are unlike those that the model learned from, so it may err more.")
+    if analysis.posterior.is_open.any():
+        advice = "To check them, label a sample from `sqdl audit`."
+        lines.append(trust.forecast(shares) if forecast else advice)
+    return " ".join(lines)

@@ -1,170 +1,148 @@
-"""The report that an analyst forwards: findings, groups, trends, reasons and typical posts."""
+"""The report that an analyst forwards: findings, groups, trends, reasons, posts and methods."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from sqdl.analysis.chance import beyond_chance
 from sqdl.analysis.contrasts import can_compare, compare
-from sqdl.analysis.findings import has_net
 from sqdl.analysis.reasons import Explainer, Reason
 from sqdl.analysis.shares import Analysis, Shares
 from sqdl.analysis.topics import Topics
 from sqdl.analysis.typical import typical_posts
 from sqdl.reports import tables
-from sqdl.reports.colours import INK, class_colours
-from sqdl.reports.opening import Opening, group_name, period_name, share_of, theme_kinds
+from sqdl.reports.charts import NARROW, SMALL, WIDE, Charts
+from sqdl.reports.opening import Opening, theme_kinds
 from sqdl.reports.page import template
-from sqdl.reports.trends import Trend, Trends
+from sqdl.reports.ranking import Row, largest_rows
+from sqdl.reports.record import Record, methods
+from sqdl.reports.sentences import share_of
+from sqdl.reports.wording import Wording, counted, group_name
 
-_MOST_GROUPS = 150  # the largest
 _MOST_ROWS = 2_000
-_MOST_LINES = 3  # in a trend of classes that have no order
-_MOST_CLASSES = 9  # with typical posts
+_MOST_CLASSES = 12  # with typical posts
 _PERIODS_EXPLAINED = 31
 _PERIOD_RATE, _PERIOD_POSTS = 0.025, 4.5  # the least for a period's subject to be listed
-_DOUBT = 2  # a page of chance phrases would bury the telling ones
 _TOKENS = 1_000_000  # read for the groups' reasons, and again for the periods'
 
 
 @dataclass
-class Row:
-    """A group or a period. `value`, `low` and `high` are of the measure that ranks them."""
+class Card:
+    """What sets a group or a period apart, and what its posts are about."""
 
-    index: int
-    name: str
-    posts: int
-    shares: list[float]
-    value: float
-    low: float
-    high: float
-    is_flagged: bool
-    difference: str = ""  # against the rest, where that is clear
+    row: Row
+    difference: str = ""  # against the rest, where that is clear and beyond chance
     reasons: list[Reason] = field(default_factory=list)
     themes: dict[str, list[Reason]] = field(default_factory=dict)
-    trend: Trend | None = None
-
-    @property
-    def is_explained(self) -> bool:
-        return bool(self.reasons or self.themes)
 
 
-def shares_report(analysis: Analysis, opening: Opening, topics: Topics | None) -> str:
-    table, classes, is_net = analysis.table, analysis.pipeline.classes, has_net(analysis)
-    colours = class_colours(classes, analysis.pipeline.ordered)
-    commonest = np.argsort(-opening.overall.shares[: len(classes)], kind="stable").tolist()
-    column = len(classes) if is_net else commonest[0]
-    kinds = theme_kinds(analysis, opening.overall.shares)
-
-    by_group = analysis.by(table.groups)
-    names = by_group.grouping.names
-    groups = _rows(by_group, column, _MOST_GROUPS)
-    groups.sort(key=lambda row: -np.nan_to_num(row.value, nan=-2))
-    _explain(by_group, groups, column, kinds, topics)
-    for finding in (sentence.finding for sentence in opening.findings):
-        for row in groups if finding.period is None and finding.column == column else []:
-            if names.select(table.groups).row(row.index) == finding.group:
-                row.reasons = finding.reasons  # another sample of posts could rank them otherwise
-    if len(groups) == 1 and opening.themes:
-        groups[0].themes = opening.themes
-    page: dict[str, Any] = {"periods": [], "grouped_by": _grouped_by(table.groups)}
-    if "period" in table.keys and table.posts["period"].n_unique() > 1:
-        lines = {column: INK} if is_net else {at: colours[at] for at in commonest[:_MOST_LINES]}
-        by_period = analysis.by(["period"])
-        page["overall"] = overall = Trends(by_period, lines, is_net)
-        page["trend"] = overall.of(np.arange(len(by_period.grouping.names)))
-        page["lines"] = {} if is_net else {classes[at]: colour for at, colour in lines.items()}
-        page["periods"] = sorted(
-            _rows(by_period, column, _PERIODS_EXPLAINED), key=lambda row: row.index
-        )
-        page["period_count"] = len(by_period.grouping.names)
-        _explain(by_period, page["periods"], column, {}, topics)
-        for row in page["periods"]:
-            least = max(_PERIOD_RATE, _PERIOD_POSTS / row.posts)
-            row.reasons = [each for each in row.reasons if max(each.rates) >= least]
-        if len(groups) > 1:
-            page["each"] = each = Trends(analysis.by(table.keys), lines, is_net)
-            wanted = names.select(table.groups)[[row.index for row in groups]]
-            for row, trend in zip(groups, each.by_group(wanted), strict=True):
-                row.trend = trend
-    typical = typical_posts(by_group)
+def shares_report(
+    charts: Charts, opening: Opening, topics: Topics | None, record: Record, title: str | None
+) -> str:
+    words, analysis = charts.words, charts.words.analysis
     return template("shares.html").render(
+        heading=title or _title(words),
+        subtitle=_subtitle(charts),
         opening=opening,
-        subtitle=_subtitle(analysis, len(names)),
-        level=tables.percent(analysis.level),
-        is_net=is_net,
-        measure="net sentiment" if is_net else f"the share of “{classes[column]}”",
-        legend=dict(zip(classes, colours, strict=True)),
-        groups=groups,
-        group_count=len(names),
-        typical=[
-            (classes[at], [(text, _source_of(analysis, post)) for post, text in typical[at]])
-            for at in sorted(commonest[:_MOST_CLASSES])
-            if typical[at]
+        words=words,
+        charts=charts,
+        sizes={"wide": WIDE, "narrow": NARROW, "small": SMALL},
+        cards=[
+            each for each in _group_cards(charts, opening, topics) if each.reasons or each.themes
         ],
-        checks_words=analysis.pipeline.error_model.flags_ is not None,
-        tables=_tables(analysis),
-        notes=analysis.notes,
+        periods=_period_cards(charts, topics) if charts.overall else [],
+        period_count=len(analysis.by(["period"]).grouping.names) if charts.overall else 0,
+        typical=[] if analysis.quotes == "none" else _typical(charts),
+        tables=_tables(words),
+        notes=[record.without_folders(note) for note in analysis.notes],
+        methods=methods(words, record),
+        record=record,
         share_of=share_of,
-        **page,
     )
 
 
-def _rows(shares: Shares, column: int, most: int) -> list[Row]:
-    """The largest groups."""
-    grouping, classes = shares.grouping, len(shares.analysis.pipeline.classes)
-    flagged = shares.flagged.tolist()
-    rows = []
-    for at in np.argsort(-grouping.sizes, kind="stable")[:most].tolist():
-        values = grouping.names.row(at, named=True)
-        if "period" in values:
-            name = period_name(values["period"], grouping.names["period"])
-        else:
-            name = group_name(tuple(values[key] for key in grouping.columns)) or "All posts"
-        parts = np.nan_to_num(shares.estimate.shares[at, :classes]).tolist()
-        value, low, high = (float(each[at, column]) for each in shares.estimate)
-        rows.append(Row(at, name, int(grouping.sizes[at]), parts, value, low, high, flagged[at]))
-    return rows
+def _group_cards(charts: Charts, opening: Opening, topics: Topics | None) -> list[Card]:
+    shares, kinds = charts.by_group, theme_kinds(charts.words, opening.overall.shares)
+    cards = _cards(shares, charts.groups, charts.column, kinds, topics)
+    names = shares.grouping.names.select(shares.grouping.columns)
+    # Another sample of posts could rank the reasons otherwise than the opening does.
+    for finding in (sentence.finding for sentence in opening.findings):
+        for card in cards if finding.kind == "group" and finding.column == charts.column else []:
+            if names.row(card.row.index) == finding.group:
+                card.reasons = finding.reasons
+    if len(cards) == 1 and opening.themes:
+        cards[0].themes = opening.themes
+    return cards
 
 
-def _explain(
+def _period_cards(charts: Charts, topics: Topics | None) -> list[Card]:
+    shares = charts.words.analysis.by(["period"])
+    rows = largest_rows(shares, charts.column, _PERIODS_EXPLAINED, charts.words)
+    cards = _cards(shares, sorted(rows, key=lambda row: row.index), charts.column, {}, topics)
+    for card in cards:
+        least = max(_PERIOD_RATE, _PERIOD_POSTS / card.row.posts)
+        card.reasons = [each for each in card.reasons if max(each.rates) >= least]
+    return cards
+
+
+def _cards(
     shares: Shares,
     rows: list[Row],
     column: int,
     kinds: dict[str, np.ndarray],
     topics: Topics | None,
-) -> None:
+) -> list[Card]:
     """Give each row its reasons against the rest, and the themes of its `kinds` of post."""
     members, columns = shares.grouping.members, shares.grouping.columns
     everything = sparse.csr_matrix(np.ones((1, members.shape[1])))
     sides = sparse.vstack([members[[row.index for row in rows]], everything], "csr")
     explainer = Explainer(shares, sides, topics, _TOKENS)
-    for row in rows:
-        row.themes = explainer.themes(members[row.index].indices, kinds)
+    cards = {
+        row.index: Card(row, themes=explainer.themes(members[row.index].indices, kinds))
+        for row in rows
+    }
     if not can_compare(shares.analysis, columns):
-        return
+        return [*cards.values()]
     contrasts = compare(shares.analysis, "rest", columns)
-    by_group = {row.index: row for row in rows}
+    is_real = beyond_chance(contrasts)[:, column]
     compared = contrasts.names.join(
         shares.grouping.names, on=[*columns, "all"], maintain_order="left"
     )
     for at, group in enumerate(compared["group"]):
-        if group in by_group:
-            [by_group[group].reasons] = explainer.behind(contrasts, at, [column], _DOUBT)
-            if contrasts.is_clear[at, column]:
+        if group in cards:
+            [cards[group].reasons] = explainer.behind(contrasts, at, {column: is_real[at]})
+            if is_real[at]:
                 size = {name: values[at, column] for name, values in contrasts.summary.items()}
-                by_group[group].difference = tables.with_interval(size)
+                cards[group].difference = tables.with_interval(size)
+    return [*cards.values()]
 
 
-def _grouped_by(groups: list[str]) -> str:
-    return " and ".join(column.removeprefix("by:") for column in groups)
+def _typical(charts: Charts) -> list[tuple[str, list[tuple[str, str]]]]:
+    """List the commonest classes, each with some posts and their groups."""
+    analysis, found = charts.words.analysis, typical_posts(charts.by_group)
+    return [
+        (charts.words.classes[at], [(text, _source_of(analysis, post)) for post, text in found[at]])
+        for at in sorted(charts.commonest[:_MOST_CLASSES])
+        if found[at]
+    ]
 
 
-def _subtitle(analysis: Analysis, groups: int) -> str:
-    posts = analysis.table.posts
-    parts = [f"{len(posts):,} post{'s' * (len(posts) > 1)}", *[f"{groups:,} groups"] * (groups > 1)]
+def _title(words: Wording) -> str:
+    groups = " and ".join(column.removeprefix("by:") for column in words.analysis.table.groups)
+    if words.is_sentiment:
+        return f"Sentiment by {groups}" if groups else "Sentiment report"
+    return f"What the posts say, by {groups}" if groups else "What the posts say"
+
+
+def _subtitle(charts: Charts) -> str:
+    table, groups = charts.words.analysis.table, len(charts.by_group.grouping.names)
+    posts, parts = table.posts, [counted(len(table.posts), "post")]
+    if not table.is_counted.all():
+        parts[0] += f", {int(table.is_counted.sum()):,} of them with any weight"
+    if groups > 1:
+        parts.append(counted(groups, "group"))
     if "period" in posts.columns:
         times = pl.Series([posts["time"].min(), posts["time"].max()])
         span = " to ".join(dict.fromkeys(f"{time.day} {time:%b %Y}" for time in times))
@@ -177,14 +155,12 @@ def _source_of(analysis: Analysis, post: int) -> str:
     return group_name(tuple(analysis.table.posts[column][post] for column in columns))
 
 
-def _tables(analysis: Analysis) -> list[tables.Table]:
+def _tables(words: Wording) -> list[tables.Table]:
+    analysis = words.analysis
     cuts = {"Shares": analysis.table.groups}
-    if "period" in analysis.table.keys:
-        cuts["Shares by period"] = analysis.table.keys
-    interval = f"{tables.percent(analysis.level)} interval"
+    if analysis.every:
+        cuts[f"Shares by {words.unit}"] = analysis.table.keys
     return [
-        tables.shares_table(
-            analysis.by(columns).table(net=True), f"{title} ({interval})", _MOST_ROWS
-        )
+        tables.shares_table(analysis.by(columns).table(net=True), words.titled(title), _MOST_ROWS)
         for title, columns in cuts.items()
     ]

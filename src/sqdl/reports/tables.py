@@ -1,6 +1,7 @@
 """Tables of text, shared by the terminal and the HTML reports."""
 
 from dataclasses import dataclass, field
+from math import isnan
 from typing import Any
 
 import polars as pl
@@ -9,10 +10,13 @@ from sqdl.evaluation.results import Results
 from sqdl.reports.export import times_as_text
 
 EMPTY_GROUP = "(empty)"
+MINOR = "(explains little)"  # how a reason ends that accounts for next to nothing
 FLAG = "!"
 FLAG_MEANING = (
     f"{FLAG} Unlike the training data: trust these less, and label a few with `sqdl audit`."
 )
+STAR_MEANING = "* More than chance or the model's error could explain."
+NO_STAR = "No difference is more than chance or the model's error could explain."
 _PROTOCOLS = {"natural": "whole test set", "app": "shifted shares", "group": "per group"}
 
 
@@ -36,35 +40,68 @@ def points(share: float) -> str:
 def with_interval(row: dict[str, Any]) -> str:
     """A share in percent; net sentiment or a difference in points."""
     value = row.get("share", row.get("difference"))
-    if value is None:
+    if value is None or isnan(value):
         return "none"
     if "share" in row and row["class"] != "net":
         return f"{percent(value)} ({100 * row['low']:.0f}-{100 * row['high']:.0f})"
     return f"{points(value)} ({points(row['low'])} to {points(row['high'])})"
 
 
-def contrasts_table(contrasts: pl.DataFrame, level: float, limit: int) -> Table:
+def starred(difference: dict[str, Any], is_real: bool) -> str:
+    return f"* {with_interval(difference)}" if is_real else with_interval(difference)
+
+
+def contrasts_table(contrasts: pl.DataFrame, title: str, limit: int) -> Table:
     keys = contrasts.columns[: contrasts.columns.index("against")]
     classes = contrasts["class"].unique(maintain_order=True).to_list()
     shown = times_as_text(contrasts).head(limit * len(classes))
-    rows, reasons = [], []
+    rows, reasons, phrases = [], [], []
     for group in shown.iter_slices(len(classes)):
-        names, parts = [group[key][0] or EMPTY_GROUP for key in keys], group.rows(named=True)
-        rows.append([*names, *("* " * part["clear"] + with_interval(part) for part in parts)])
-        main = max(parts, key=lambda p: (p["class"] == "net", p["clear"], p["difference"] or 0))
-        if main["reasons"]:
-            name = ", ".join([*names, *[main["class"]] * (main["class"] != "net")])
-            reasons.append(f"{'*' if main['clear'] else ' '} {name or 'after'}: {main['reasons']}")
-    title = f"Differences against {contrasts['against'][0]}, in points ({percent(level)} interval)"
-    notes = ["* The interval does not include 0.", *_cut_note(shown, contrasts, len(classes))]
-    notes += ["\nReasons, or without * only what sets the posts apart:", *reasons] * bool(reasons)
+        parts = group.rows(named=True)
+        names = _names(parts[0], keys)
+        rows.append([*names, *(starred(part, part["beyond_chance"]) for part in parts)])
+        main = max(
+            parts, key=lambda p: (p["beyond_chance"], p["class"] == "net", p["difference"] or 0)
+        )
+        name = ", ".join(names if main["class"] == "net" else [*names, main["class"]])
+        if main["beyond_chance"]:
+            reasons.append(f"  {name or 'All posts'}: {_causes(main['reasons'])}")
+        elif main["reasons"]:
+            phrases.append(f"  {name or 'All posts'}: {main['reasons']}")
+    notes = [STAR_MEANING if reasons else NO_STAR, *_notes(shown, contrasts, len(classes))]
+    if reasons:
+        notes += ["\nPhrases behind the differences:", *reasons]
+    if phrases:
+        notes += [
+            "\nWhere no difference stands, these phrases still set the posts apart:",
+            *phrases,
+        ]
     header = [*(key.removeprefix("by:") for key in keys), *classes]
     return Table(title, header, rows, len(keys), notes)
 
 
-def _cut_note(shown: pl.DataFrame, whole: pl.DataFrame, classes: int) -> list[str]:
-    note = f"The first {len(shown) // classes:,} of {len(whole) // classes:,} rows."
-    return [note] * (len(shown) < len(whole))
+def _causes(reasons: str) -> str:
+    telling = [each for each in reasons.split("; ") if each and not each.endswith(MINOR)]
+    if all(each.startswith("despite ") for each in telling):
+        return "no single subject accounts for it"
+    return "; ".join(telling)
+
+
+def _names(row: dict[str, Any], keys: list[str]) -> list[str]:
+    names = {key: row[key] or EMPTY_GROUP for key in keys}
+    if row.get("partial"):
+        names["period"] += " (partial)"
+    return [*names.values()]
+
+
+def _notes(shown: pl.DataFrame, whole: pl.DataFrame, classes: int) -> list[str]:
+    notes = []
+    if "partial" in shown.columns and shown["partial"].any():
+        which = "a period in this comparison" if "against" in shown.columns else "this period"
+        notes.append(f"(partial) The posts cover only some of {which}.")
+    if len(shown) < len(whole):
+        notes.append(f"The first {len(shown) // classes:,} of {len(whole) // classes:,} rows.")
+    return notes
 
 
 def shares_table(shares: pl.DataFrame, title: str, limit: int) -> Table:
@@ -79,10 +116,10 @@ def shares_table(shares: pl.DataFrame, title: str, limit: int) -> Table:
             (f"{percent(row['true'])} / " if "true" in row else "") + with_interval(row)
             for row in group.iter_rows(named=True)
         ]
-        names = [first[key] or EMPTY_GROUP for key in keys]
-        rows.append([*names, f"{FLAG * first['flagged']} {first['n']:,}".strip(), *cells])
+        posts = f"{FLAG} {first['n']:,}" if first["flagged"] else f"{first['n']:,}"
+        rows.append([*_names(first, keys), posts, *cells])
     notes = [FLAG_MEANING] if shown["flagged"].any() else []
-    notes += _cut_note(shown, shares, len(classes))
+    notes += _notes(shown, shares, len(classes))
     return Table(
         title,
         [*(key.removeprefix("by:") for key in keys), "posts", *classes],

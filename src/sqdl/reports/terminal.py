@@ -64,10 +64,12 @@ def show(table: tables.Table) -> None:
 
 def show_opening(opening: "Opening") -> None:
     numbered = [f"{rank}. {finding}" for rank, finding in enumerate(opening.findings, 1)]
-    lines = [opening.picture, *numbered, *opening.background, opening.trust]
+    lines = [*opening.picture, *numbered, *opening.background, opening.trust]
     _console().print(
         Text("\nFindings", style="bold"), *(Text(printable(line)) for line in lines), sep="\n"
     )
+    if opening.rivals:
+        show(opening.rivals)
 
 
 def _console() -> Console:

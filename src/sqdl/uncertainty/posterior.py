@@ -13,6 +13,7 @@ from sqdl.uncertainty.draws import Draws
 from sqdl.uncertainty.error_model import Wording
 from sqdl.uncertainty.labels import Labels
 from sqdl.uncertainty.odds import normalised
+from sqdl.uncertainty.population import population_draws
 from sqdl.uncertainty.prior import Prior
 from sqdl.uncertainty.strata import stratify
 from sqdl.uncertainty.unknowns import Unknowns
@@ -88,16 +89,29 @@ class Posterior:
         return drawn.clip(min=0)
 
     def estimate(
-        self, level: float, measures: np.ndarray | None = None, members: Any = None
+        self,
+        level: float,
+        measures: np.ndarray | None = None,
+        members: Any = None,
+        squares: np.ndarray | None = None,
     ) -> Estimate:
-        """Return each set's shares, or the sums of them that the rows of `measures` give."""
+        """Return each set's shares, or the sums of them that the rows of `measures` give.
+
+        With each set's sums of `squares` of weights, the intervals are for its population.
+        """
         measures = np.eye(self.classes) if measures is None else measures
         members = self._for_all_cells(members)
-        shares = as_shares(members @ self.totals, self.classes) @ measures.T
+        totals = members @ self.totals
+        shares = as_shares(totals, self.classes) @ measures.T
         step, bounds = max(1, _SUMMED_VALUES // (self.columns * self.draw_count)), []
         for start in range(0, len(shares), step):
-            drawn = as_shares(self.draws(members[start : start + step]), self.classes)
-            bounds.append(interval(measures @ drawn, level, shares[start : start + step]))
+            sets = slice(start, start + step)
+            drawn = self.draws(members[sets])
+            if squares is None:
+                drawn = measures @ as_shares(drawn, self.classes)
+            else:
+                drawn = population_draws(drawn, totals[sets], squares[sets], measures)
+            bounds.append(interval(drawn, level, shares[sets]))
         return Estimate(shares, *np.concatenate(bounds, axis=1))
 
     def flagged(self, members: Any = None) -> np.ndarray:
