@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 import sqdl
 from sqdl import measures, protocols
+from sqdl.quantifiers.base import normalised
 
 SAMPLES, SIZE, TURNS = 1_000, 100, 5
 LOOP_SECONDS = 0.1  # the loops get as many of the samples as QuaPy finishes in this time
@@ -63,7 +64,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     threadpool_limits(1)
     warnings.simplefilter("ignore")
-    held, new = (part.probabilities.double().numpy() for part in (heldout, test))
+    held, new = (normalised(part.probabilities.double()).numpy() for part in (heldout, test))
     drawn = protocols.app(test.labels.numpy(), SAMPLES, SIZE)
     print(f"{len(held):,} held-out posts, {len(new):,} test posts, {held.shape[1]} classes")
     header(
@@ -76,4 +77,6 @@ if __name__ == "__main__":
         "speed in a batch",
     )
     for name in arguments.names:
+        if held.shape[1] > 2 and name in BINARY | THRESHOLDS:
+            continue  # QuaPy has these for two classes only
         row(f"`{name}`", *measure(name, held, heldout.labels.numpy(), new, drawn))

@@ -33,6 +33,7 @@ def quapy_quantifier(name, probabilities, labels, **settings):
             return probabilities[:, 1]
         return probabilities.argmax(1) if name in ("cc", "acc") else probabilities
 
+    method._check_init_parameters()  # as its `fit` would
     method.aggregation_fit(answers(probabilities), labels)
     method.train_prevalence = np.bincount(labels) / len(labels)
     return method, answers

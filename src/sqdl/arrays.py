@@ -16,9 +16,9 @@ from sqdl.errors import SqdlError, require_choice, require_range
 from sqdl.evaluation import protocols
 from sqdl.evaluation.results import by_class
 from sqdl.evaluation.samples import Samples
-from sqdl.hardware import own_threads
+from sqdl.hardware import own_threads, torch_threads
 from sqdl.pipeline.saving import import_components
-from sqdl.quantifiers.base import Classified, Heldout, Quantifier, normalised
+from sqdl.quantifiers.base import Classified, Heldout, Quantifier
 from sqdl.quantifiers.validation import cross_fit
 from sqdl.uncertainty.cells import Cells, Scored
 from sqdl.uncertainty.error_model import ErrorModel
@@ -96,7 +96,6 @@ class ArrayQuantifier(BaseEstimator):
         self._fitted.fit(self._heldout)
         return self
 
-    @own_threads()
     def predict(self, probabilities: Any, samples: Any = None) -> np.ndarray:
         """Return the share of each of `classes_` among these items, or a row for each sample.
 
@@ -133,7 +132,9 @@ class ArrayQuantifier(BaseEstimator):
         return table.to_pandas()
 
     def _aggregate(self, items: np.ndarray, samples: Samples) -> np.ndarray:
-        return self._fitted.aggregate(self._fitted.evidence(_classified(items)), samples).numpy()
+        with torch_threads(1):
+            evidence = self._fitted.evidence(_classified(items))
+            return self._fitted.aggregate(evidence, samples).numpy()
 
     def _joined(self, batch: Any) -> tuple[np.ndarray, Samples]:
         """Return the items of all samples as one table, and which are whose."""
@@ -192,43 +193,48 @@ def _is_batch(probabilities: Any) -> bool:
 def _listed_samples(samples: Any, count: int) -> Samples:
     """Return samples from the positions of their items, of which there are `count`."""
     try:
-        sizes = [len(sample) for sample in samples]
-        positions = np.concatenate(list(samples))
+        if isinstance(samples, np.ndarray) and samples.ndim == 2:
+            sizes, positions = np.full(len(samples), samples.shape[1]), samples.ravel()
+        else:
+            sizes = np.array([len(sample) for sample in samples])
+            positions = np.concatenate(list(samples))
     except (TypeError, ValueError):
-        sizes, positions = [0], np.zeros(0)
-    are_positions = min(sizes) > 0 and positions.ndim == 1 and positions.dtype.kind in "iu"
+        sizes, positions = np.zeros(1), np.zeros(0)
+    are_positions = (
+        len(sizes) and sizes.all() and positions.ndim == 1 and positions.dtype.kind in "iu"
+    )
     if not are_positions or positions.min() < 0 or positions.max() >= count:
         raise SqdlError(
             f"Each of `samples` must list one or more positions from 0 to {count - 1:,}, "
             "as the `rows` that sqdl.protocols draws do."
         )
-    return Samples(torch.from_numpy(positions.astype(np.int64)), torch.tensor(sizes))
+    return Samples(torch.from_numpy(positions.astype(np.int64)), torch.from_numpy(sizes))
 
 
 def _as_array(probabilities: Any) -> np.ndarray:
     """A single column is the chance of the second of two classes."""
     try:
-        given = np.array(probabilities, dtype=float)
+        given = np.asarray(probabilities, dtype=float, order="C")
     except (TypeError, ValueError):
         given = np.zeros(0)
     if given.ndim == 1 or given.shape[1:] == (1,):
         given = np.column_stack([1 - given, given])
     if (
         given.ndim != 2
-        or not len(given)
-        or not (given >= 0).all()
-        or np.abs(given.sum(1) - 1).max() > 0.02
+        or not given.size
+        or not given.min() >= 0  # NaN fails this too
+        or np.abs((totals := given.sum(1)) - 1).max() > 0.02
     ):
         raise SqdlError(
             "Probabilities must be a table with a row for each item, whose numbers lie from 0 to 1 "
             "and add up to 1. For logits or margins, apply a softmax first."
         )
-    return given
+    return given / totals[:, None]
 
 
 def _classified(given: np.ndarray) -> Classified:
-    no_words = torch.zeros(len(given), 1, dtype=torch.int8)
-    return Classified(normalised(torch.from_numpy(given).contiguous()), no_words, _no_features)
+    no_words = torch.from_numpy(np.zeros((len(given), 1), np.int8))
+    return Classified(torch.from_numpy(np.ascontiguousarray(given)), no_words, _no_features)
 
 
 def _no_features() -> None:

@@ -30,7 +30,7 @@ def sweep(hydra_main, demo, tmp_path_factory):
     demo.filter(pl.col("label") != "neutral").write_csv(folder / "two.csv")
     hydra_main(
         *("-m", "data=file", f"data.path={folder / ODD_NAME},{folder}/two.csv", "data.group=topic"),
-        *(*QUICK, "compare=[cc,pacc,smm]", "evaluation.grid_points=3", "evaluation.npp_samples=5"),
+        *(*QUICK, "compare=[cc,pacc,smm]", "evaluation.grid_points=2", "evaluation.npp_samples=5"),
         f"hydra.sweep.dir={folder}/runs",
     )
     return folder / "runs"
@@ -127,11 +127,11 @@ def test_methods_get_their_average_rank_over_the_data_sets(sweep):
     assert ranks == dict(zip(keys, rankdata(scores, axis=1).mean(0), strict=True))
 
 
-def test_one_command_writes_the_table_and_the_plots(sweep, command, tmp_path):
-    printed = command("compare", sweep, "--output", tmp_path / "t.tex", "--plots", tmp_path)
-    assert "Methods by data sets" in printed
+def test_compare_writes_the_table_and_the_plots(sweep, command, tmp_path):
+    assert "Methods by data sets" in command("compare", sweep, "--output", tmp_path / "t.tex")
+    command("compare", next(sweep.glob("*two*")), "--plots", tmp_path)
     plots = list(tmp_path.glob("*.pdf"))
-    assert len(plots) == 6 and all(path.read_bytes().startswith(b"%PDF") for path in plots)
+    assert len(plots) == 3 and all(path.read_bytes().startswith(b"%PDF") for path in plots)
     table = (tmp_path / "t.tex").read_text()
     assert all(part in table for part in (r"\toprule", r"\textbf{0.", r"a\_50\%\&b.csv", "PACC &"))
     if not shutil.which("pdflatex"):

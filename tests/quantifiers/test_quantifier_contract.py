@@ -17,7 +17,9 @@ from sqdl.experiments.build import named_quantifier, options
 
 NAMES = options("quantifier")
 QUICK = {"quanet": {"steps": 40}, "ensemble": {"size": 4, "keep": 2}, "qforest": {"trees": 4}}
-QUICK |= {"readme": {"subsets": 3}, "hdy": {"bins": [10, 20, 30]}}
+QUICK |= {"readme": {"subsets": 3}, "hdy": {"bins": [10, 20, 30]}, "kdey_hd": {"points": 128}}
+# The others aggregate as `ms` and `max` do, and only choose other thresholds.
+AGGREGATIONS = [name for name in NAMES if name not in ("ms2", "t50", "x")]
 UNADJUSTED = {"cc", "pcc", "oqt", "toned"}
 
 
@@ -59,7 +61,7 @@ def test_known_shares_are_recovered_and_covered(name, usual, new_posts):
     assert measures.ae(true, result.shares).mean() < 0.04
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", AGGREGATIONS)
 @settings(max_examples=6, deadline=None, derandomize=True, database=None)
 @given(
     groups=st.lists(

@@ -14,13 +14,16 @@ VALUES = {
 
 @pytest.mark.parametrize("name", VALUES)
 @pytest.mark.parametrize(("classes", "evenness"), [(2, 0.05), (3, 1), (5, 0.1), (20, 0.3), (4, 50)])
-def test_no_move_towards_any_class_lowers_the_loss(name, classes, evenness):
+@pytest.mark.parametrize("batch", [200, 50], ids=["torch", "numpy"])
+def test_no_move_towards_any_class_lowers_the_loss(name, classes, evenness, batch):
     rng = np.random.default_rng(classes)
     profiles = torch.from_numpy(rng.dirichlet(np.full(30, evenness), classes))
     mixtures = rng.dirichlet(np.full(classes, 0.3), 200) @ profiles.numpy()
     targets = torch.from_numpy(rng.multinomial(40, mixtures) / 40)
     start = torch.from_numpy(rng.dirichlet(np.full(classes, 0.5)))
-    shares = simplex.match(profiles, targets, getattr(simplex, name), start).requires_grad_()
+    loss = getattr(simplex, name)
+    shares = torch.cat([simplex.match(profiles, t, loss, start) for t in targets.split(batch)])
+    shares.requires_grad_()
     VALUES[name](shares @ (profiles + simplex.TINY), targets).sum().backward()
     assert shares.min() >= 0
     # For a convex loss, this bounds how far it is above its least.

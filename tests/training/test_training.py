@@ -86,7 +86,11 @@ def test_feature_quantifiers_work_behind_a_network(train, demo):
     assert shares.filter(pl.col("label") == pl.col("class"))["share"].min() > 0.6
 
 
-@pytest.mark.parametrize("name", options("quantifier"))
+# These see the held-out posts just as `ms` or `kdey` does.
+VARIANTS = {"ms2", "max", "t50", "x", "kdey_cs", "kdey_hd"}
+
+
+@pytest.mark.parametrize("name", sorted(set(options("quantifier")) - VARIANTS))
 def test_validation_sees_no_signal_in_shuffled_labels(name, experiment, noise):
     quick = {
         "quanet": "steps=20",

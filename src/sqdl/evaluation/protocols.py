@@ -15,7 +15,7 @@ MAX_SAMPLES = 100_000
 
 
 def natural(count: int) -> Samples:
-    return Samples(torch.arange(count), torch.tensor([count]))
+    return Samples(torch.arange(count), torch.full((1,), count))
 
 
 def app(labels: np.ndarray, samples: int, size: int | np.ndarray, seed: int) -> Samples:

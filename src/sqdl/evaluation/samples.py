@@ -46,7 +46,7 @@ class Samples:
         return cls(torch.cat([p.posts for p in parts]), torch.cat([p.sizes for p in parts]))
 
     def __len__(self) -> int:
-        return len(self.sizes)
+        return self.sizes.shape[0]
 
     def to(self, device: torch.device) -> "Samples":
         return Samples(self.posts.to(device), self.sizes.to(device))
@@ -62,6 +62,9 @@ class Samples:
 
     def mean(self, values: Tensor) -> Tensor:
         """Each sample's mean of a table with one row per post, in double precision."""
+        if len(self) == 1 and self.posts.shape[0] * values.shape[1] <= _CPU_BLOCK_CELLS:
+            # One small sample is added up before the batch's kernel would be ready.
+            return values.index_select(0, self.posts).mean(0, keepdim=True, dtype=torch.float64)
         columns = max(1, 16 * _CPU_BLOCK_CELLS // len(values))
         totals = [self._total(part.contiguous()) for part in values.split(columns, dim=1)]
         return torch.cat(totals, dim=1) / self.sizes[:, None]
@@ -74,12 +77,22 @@ class Samples:
 
         Weights sum to 1 in each sample and are 0 on padding. `width` is the cells needed per post.
         """
+        count, device = len(self), self.posts.device
+        size = self.posts.shape[0] // count
+        if count == 1 or bool((self.sizes == size).all()):  # nothing to sort or to pad
+            step = max(1, block_cells(self.posts) // (size * width))
+            for start in range(0, count, step):
+                end = min(start + step, count)
+                posts = self.posts[start * size : end * size].reshape(-1, size)
+                weights = torch.full_like(posts, 1 / size, dtype=torch.float64)
+                yield torch.arange(start, end, device=device), posts, weights
+            return
         size_range = _CPU_SIZE_RANGE if self.sizes.is_cpu else _GPU_SIZE_RANGE
         size_class = self.sizes.double().log2().div(size_range).ceil()
         for value in size_class.unique():
             alike = (size_class == value).nonzero().flatten()
             longest = int(self.sizes[alike].max())
-            place = torch.arange(longest, device=self.posts.device)
+            place = torch.arange(longest, device=device)
             for which in alike.split(max(1, block_cells(place) // (longest * width))):
                 sizes = self.sizes[which, None]
                 entries = place.minimum(sizes - 1).add_(self.starts[which, None])

@@ -161,7 +161,7 @@ def read_setups(folders: list[Path], only: str | None = None) -> list[Setup]:
     by_settings: dict[str, dict[int, ScoredRun]] = defaultdict(dict)
     for row in rows:
         key, seed = repr(sorted(row.settings.items())), row.record.config["seed"]
-        while seed in by_settings[key] and _is_other_data(by_settings[key][seed], row):
+        while seed in by_settings[key] and _are_distinct(by_settings[key][seed], row):
             key += "'"
         # A quantifier that was both run and compared counts once, and as the run's own.
         if row.compared is None or seed not in by_settings[key]:
@@ -169,14 +169,17 @@ def read_setups(folders: list[Path], only: str | None = None) -> list[Setup]:
     return [Setup(by_seed) for by_seed in by_settings.values()]
 
 
-def _is_other_data(one: ScoredRun, other: ScoredRun) -> bool:
-    """Tell whether two runs of the same settings read a file that changed between them."""
+def _are_distinct(one: ScoredRun, other: ScoredRun) -> bool:
+    """Tell whether two runs of the same settings differ, as when their file has changed."""
     records = one.record, other.record
     if records[0].test_data != records[1].test_data:
         return True
     # The identity covers the data, but also the run's own quantifier and those it is compared with.
     hosts = [{k: v for k, v in r.config.items() if k.startswith(_OF_HOST)} for r in records]
-    return hosts[0] == hosts[1] and records[0].identity != records[1].identity
+    if hosts[0] == hosts[1]:
+        return records[0].identity != records[1].identity
+    # Those can change the classifier, and a run's own result must never vanish behind another's.
+    return other.compared is None and one.metrics.get("val/loss") != other.metrics.get("val/loss")
 
 
 def differences(configs: list[dict[str, Any]], fallback: list[str]) -> list[dict[str, Any]]:

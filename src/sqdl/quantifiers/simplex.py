@@ -5,12 +5,15 @@ so one batched active-set Newton method serves them all.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from operator import itruediv
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from sqdl.evaluation.samples import block_cells
+from sqdl.quantifiers.array_operations import NUMPY, TORCH, Array, Operations
 
 TINY = 1e-12
 _MAX_STEPS = 200
@@ -18,21 +21,24 @@ _CLOSE_ENOUGH = 1e-3  # of a Newton step, whose own error is about its square
 # No loss here curves faster than the logarithm. Until some part of the mixture has lost this
 # fraction, Newton's step is then sure to go downhill, and needs no line search.
 _SAFE_FALL = 0.65
+_FEW_TARGETS, _FEW_SAMPLES = 4_096, 64  # up to these numbers, NumPy is faster than torch
 
 
 class Loss(NamedTuple):
     """Its second derivative by the mixture, and minus its first."""
 
-    curvature: Callable[[Tensor, Tensor], Tensor]
+    # Both take the mixture, the target, and the module `torch` or `numpy`.
+    curvature: Callable[[Array, Array, Any], Array]
     # For a power or a logarithm, it is this number times the curvature and the mixture.
-    fall: Callable[[Tensor, Tensor], Tensor] | float
+    fall: Callable[[Array, Array, Any], Array] | float
     is_quadratic: bool = False
 
 
-SQUARED = Loss(lambda m, t: torch.ones_like(m), lambda m, t: t - m, True)  # (m - t)² / 2
-LIKELIHOOD = Loss(lambda m, t: (t / m).div_(m), 1.0)  # -t log m
-HELLINGER = Loss(lambda m, t: (t / m).sqrt_().div_(m), 2.0)  # -4 √(m t)
-TOPSOE = Loss(lambda m, t: t / (m * (m + t)), lambda m, t: ((m + t) / (2 * m)).log())
+# In turn: (m - t)² / 2, -t log m, -4 √(m t), and Topsøe's divergence. `itruediv` is `/=`.
+SQUARED = Loss(lambda m, t, xp: xp.ones_like(m), lambda m, t, xp: t - m, True)
+LIKELIHOOD = Loss(lambda m, t, xp: itruediv(t / m, m), 1.0)
+HELLINGER = Loss(lambda m, t, xp: itruediv(xp.sqrt(t / m), m), 2.0)
+TOPSOE = Loss(lambda m, t, xp: t / (m * (m + t)), lambda m, t, xp: xp.log((m + t) / (2 * m)))
 
 
 def match(profiles: Tensor, targets: Tensor, loss: Loss, start: Tensor) -> Tensor:
@@ -42,92 +48,102 @@ def match(profiles: Tensor, targets: Tensor, loss: Loss, start: Tensor) -> Tenso
     """
     profiles = profiles.to(targets) + TINY if profiles.ndim == 2 else profiles
     start = start.to(targets)
+    if targets.is_cpu and targets.numel() <= _FEW_TARGETS and targets.shape[0] <= _FEW_SAMPLES:
+        with np.errstate(all="ignore"):
+            shares = _solve(profiles.numpy(), targets.numpy(), loss, start.numpy(), NUMPY)
+        return torch.from_numpy(shares)
     block = max(1, block_cells(targets) // max(targets.shape[1], len(start) ** 2))
     parts = targets.split(block)
     own = profiles.split(block, 1) if profiles.ndim == 3 else [profiles] * len(parts)
-    return torch.cat([_solve(*pair, loss, start) for pair in zip(own, parts, strict=True)])
+    return torch.cat([_solve(*pair, loss, start, TORCH) for pair in zip(own, parts, strict=True)])
 
 
-def _solve(profiles: Tensor, targets: Tensor, loss: Loss, start: Tensor) -> Tensor:
+def _solve(profiles: Array, targets: Array, loss: Loss, start: Array, ops: Operations) -> Array:
     """Shares are [classes, samples] here, since torch is slow along a short last axis."""
-    result = start[:, None].repeat(1, len(targets))
-    shares, unsolved = result.clone(), torch.arange(len(targets), device=targets.device)
+    xp, count = ops.library, len(targets)
+    shares = start[:, None] + xp.zeros(count, dtype=targets.dtype, device=targets.device)
+    result, unsolved = xp.empty_like(shares), xp.arange(count, device=targets.device)
     for _ in range(_MAX_STEPS):
-        mixture = _mix(profiles, shares)
-        hessian = _hessian(profiles, loss.curvature(mixture, targets))
+        mixture = _mix(profiles, shares, ops)
+        hessian = _hessian(profiles, loss.curvature(mixture, targets, xp))
         if callable(loss.fall):
-            downhill = profiles @ loss.fall(mixture, targets).T
+            downhill = profiles @ loss.fall(mixture, targets, xp).T
         else:
             downhill = loss.fall * (hessian * shares).sum(1)
-        step = _newton_step(shares, downhill, hessian)
+        step = _newton_step(shares, downhill, hessian, ops)
         # Relative to each share, since beside a barrier a tiny step is far from the last.
-        going_on = (step.abs() - _CLOSE_ENOUGH * shares).amax(0) > 1e-10
-        length = torch.where(step < 0, shares / -step, 1).amin(0).clamp(max=1)
-        if not loss.is_quadratic:
-            # The mixture falls no further than some share does, so the others need no look.
-            bold = ((step + _SAFE_FALL * shares).amin(0) < 0).nonzero().flatten()
-            change = _mix(_take(profiles, bold), step[:, bold]).div_(mixture.index_select(0, bold))
+        kept = ops.positions(ops.least(_CLOSE_ENOUGH * shares - abs(step), 0) < -1e-10)
+        # The largest fraction that a share would lose. The step stops where that one reaches zero.
+        fall = -ops.least(step / ops.at_least(shares, TINY**3), 0)
+        shortening = ops.at_least(fall, 1.0)
+        # The mixture falls no further than some share does, so the others need no look.
+        if not loss.is_quadratic and len(bold := ops.positions(fall > _SAFE_FALL)):
+            change = _mix(_take(profiles, bold, ops), ops.take(step, 1, bold), ops)
+            change /= ops.take(mixture, 0, bold)
             # Where the target is zero every loss is a straight line, and any fall is safe.
-            worst = change.mul_(targets.index_select(0, bold).sign_()).amin(1)
-            length[bold] = length[bold].minimum(_SAFE_FALL / (-worst).clamp(min=TINY))
-        shares = torch.addcmul(shares, step, length)
+            change *= xp.sign(ops.take(targets, 0, bold))
+            shortening[bold] = xp.maximum(shortening[bold], ops.least(change, 1) / -_SAFE_FALL)
+        shares = shares + step / shortening
         shares *= shares > 1e-14
-        result.index_copy_(1, unsolved, shares)
-        kept = going_on.nonzero().flatten()
         if not len(kept):
             break
         if len(kept) < 0.75 * len(unsolved):
-            shares, unsolved = shares[:, kept], unsolved[kept]
-            profiles, targets = _take(profiles, kept), targets.index_select(0, kept)
+            result[:, unsolved] = shares
+            shares, unsolved = ops.take(shares, 1, kept), unsolved[kept]
+            profiles, targets = _take(profiles, kept, ops), ops.take(targets, 0, kept)
+    result[:, unsolved] = shares
     return (result / result.sum(0)).T
 
 
-def _mix(profiles: Tensor, shares: Tensor) -> Tensor:
+def _mix(profiles: Array, shares: Array, ops: Operations) -> Array:
+    return shares.T @ profiles if profiles.ndim == 2 else ops.weighted_sum(profiles, shares)
+
+
+def _take(profiles: Array, samples: Array, ops: Operations) -> Array:
+    return ops.take(profiles, 1, samples) if profiles.ndim == 3 else profiles
+
+
+def _hessian(profiles: Array, curvature: Array) -> Array:
+    """Return the second derivatives as [classes, classes, samples]."""
+    classes = len(profiles)
     if profiles.ndim == 2:
-        return shares.T @ profiles
-    mixture = profiles[0] * shares[0, :, None]
-    for profile, share in zip(profiles[1:], shares[1:], strict=True):
-        mixture.addcmul_(profile, share[:, None])
-    return mixture
+        flat = (profiles[:, None] * profiles).reshape(classes**2, -1) @ curvature.T
+    else:
+        sums = (profiles * curvature).swapaxes(0, 1) @ profiles.swapaxes(0, 1).mT
+        # `flatten` copies, which puts the samples next to each other in memory.
+        flat = sums.reshape(-1, classes**2).T.flatten().reshape(classes**2, -1)
+    # A slightly larger diagonal keeps it positive definite where profiles are alike.
+    diagonal = flat[:: classes + 1]
+    diagonal += 1e-9 * diagonal + TINY
+    return flat.reshape(classes, classes, -1)
 
 
-def _take(profiles: Tensor, samples: Tensor) -> Tensor:
-    return profiles.index_select(1, samples) if profiles.ndim == 3 else profiles
-
-
-def _hessian(profiles: Tensor, curvature: Tensor) -> Tensor:
-    """As [classes, classes, samples]."""
-    if profiles.ndim == 2:
-        products = (profiles[:, None] * profiles).flatten(0, 1)
-        return (products @ curvature.T).unflatten(0, (len(profiles), -1))
-    sums = (profiles * curvature).transpose(0, 1) @ profiles.permute(1, 2, 0)
-    return sums.permute(1, 2, 0).contiguous()
-
-
-def _newton_step(shares: Tensor, downhill: Tensor, hessian: Tensor) -> Tensor:
-    """The step that keeps the sum at 1, and leaves at zero the shares that want to go below."""
+def _newton_step(shares: Array, downhill: Array, hessian: Array, ops: Operations) -> Array:
+    """Return the step that keeps the sum at 1, and leaves at zero the shares that want to fall."""
+    xp, classes = ops.library, len(shares)
     downhill = downhill - (shares * downhill).sum(0)
-    free = ((shares > 0) | (downhill > 0)).to(shares.dtype)
-    hessian.diagonal().mul_(1 + 1e-9).add_(TINY)
-    for _ in shares:
-        system = torch.cat([hessian * free, downhill[:, None], free[:, None]], 1) * free[:, None]
-        system.diagonal().add_(1 - free.T)
-        along, across = _eliminate(system).unbind(1)
-        step = along - across * (along.sum(0) / across.sum(0))
-        blocked = (shares == 0) & (step < 0)
-        if not blocked.any():
+    system = xp.concatenate([hessian, downhill[:, None], xp.ones_like(downhill)[:, None]], 1)
+    if xp.count_nonzero(shares) == classes * shares.shape[1]:
+        return _step_with_constant_sum(system, ops)
+    at_zero = shares == 0
+    free = ~at_zero | (downhill > 0)
+    diagonal = xp.arange(classes, device=shares.device)
+    for _ in range(classes):
+        # A share that is held gets the equation: its step is 0.
+        held = system * free[:, None]
+        held[:, :classes] *= free
+        held[diagonal, diagonal] += ~free
+        step = _step_with_constant_sum(held, ops)
+        blocked = at_zero & (step < 0)
+        if not xp.count_nonzero(blocked):
             break
-        free *= ~blocked
-    return step.nan_to_num(0, 0, 0)
+        free &= ~blocked
+    return step
 
 
-def _eliminate(system: Tensor) -> Tensor:
-    """Solve [matrix | right sides] for all samples at once; LAPACK would take them one by one.
-
-    The matrices are positive definite, so no pivot needs choosing.
-    """
-    for at in range(len(system)):
-        row = system[at, at + 1 :] / system[at, at]
-        system[:, at + 1 :].addcmul_(system[:, at, None], row, value=-1)
-        system[at, at + 1 :] = row
-    return system[:, len(system) :]
+def _step_with_constant_sum(system: Array, ops: Operations) -> Array:
+    """Solve [Hessian | downhill | ones], and combine the two solutions so that they sum to 0."""
+    solutions = ops.solve(system)
+    totals = solutions.sum(0)
+    step = solutions[:, 0] - solutions[:, 1] * (totals[0] / totals[1])
+    return ops.library.where(ops.library.isfinite(step), step, 0.0)

@@ -22,10 +22,10 @@ class KDEyHD(KDEy, id="kdey_hd"):
     """Minimises the Hellinger distance between kernel densities (Moreo et al. 2025).
 
     The integral is a sum over `points` reference points for each class. They are drawn from the
-    classes' densities with a Sobol sequence, which needs far fewer than random draws do.
+    classes' densities with a Sobol sequence, which needs fewer than random draws do.
     """
 
-    points: int = 256
+    points: int = 1_024
 
     references_: Tensor = saved()
     log_density_: Tensor = saved()  # of the mixture that the references were drawn from

@@ -13,6 +13,7 @@ from sqdl.quantifiers.base import Classified, Evidence, Heldout, Quantifier, nor
 from sqdl.quantifiers.simplex import HELLINGER, SQUARED, TOPSOE, Loss, match
 
 DIVERGENCES = {"hellinger": HELLINGER, "topsoe": TOPSOE, "squared": SQUARED}
+_POSTS_AT_ONCE = 4_096  # of each sample, to bound memory
 
 
 def class_histograms(bins: Tensor, count: int, heldout: Heldout) -> Tensor:
@@ -34,10 +35,13 @@ def match_histograms(
     shares = torch.empty(len(samples), len(start), dtype=torch.float64, device=bins.device)
     for which, posts, weights in samples.blocks(max(columns, width // int(samples.sizes.min()))):
         histograms = weights.new_zeros(len(which), width)
-        for part, part_weights in zip(posts.split(4096, 1), weights.split(4096, 1), strict=True):
+        for first in range(0, posts.shape[1], _POSTS_AT_ONCE):
+            part, part_weights = (
+                each[:, first : first + _POSTS_AT_ONCE] for each in (posts, weights)
+            )
             spread = part_weights[:, :, None].expand(-1, -1, columns).flatten(1)
             histograms.scatter_add_(1, (bins[part] + first_cell).flatten(1), spread)
-        shares[which] = match(profiles, histograms, loss, start)
+        shares.index_copy_(0, which, match(profiles, histograms, loss, start))
     return shares
 
 
@@ -80,6 +84,8 @@ class DyS(Quantifier, id="dys"):
             )
             for count, profiles in zip(self.bins, self.profiles_, strict=True)
         ]
+        if len(estimates) == 1:
+            return estimates[0]
         # The classes' medians can all be zero.
         return normalised(torch.stack(estimates).median(0).values + 1e-12)
 

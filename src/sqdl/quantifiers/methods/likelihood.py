@@ -18,17 +18,16 @@ _TOLERATED_BIAS = 0.05
 
 def most_likely(likelihoods: Tensor, samples: Samples, start: Tensor, prior: float = 0) -> Tensor:
     """`prior` adds that many imagined, certain posts of every class to each sample."""
-    likelihoods, classes = likelihoods.T.double().contiguous() + TINY, len(start)
+    likelihoods, classes = likelihoods.t().double().contiguous() + TINY, start.shape[0]
     shares = likelihoods.new_empty(len(samples), classes)
     for which, posts, weights in samples.blocks(2 * classes):
-        profiles = likelihoods.new_empty(classes, *posts.shape)
-        for column, profile in zip(likelihoods, profiles, strict=True):
-            torch.index_select(column, 0, posts.flatten(), out=profile.view(-1))
+        profiles = likelihoods.gather(1, posts.view(1, -1).expand(classes, -1))
+        profiles = profiles.view(classes, *posts.shape)
         if prior:
             certain = (torch.eye(classes).to(profiles) + TINY)[:, None].expand(-1, len(which), -1)
             imagined = (prior / samples.sizes[which, None]).expand(-1, classes)
             profiles, weights = torch.cat([profiles, certain], 2), torch.cat([weights, imagined], 1)
-        shares[which] = match(profiles, weights, LIKELIHOOD, start)
+        shares.index_copy_(0, which, match(profiles, weights, LIKELIHOOD, start))
     return shares
 
 

@@ -117,6 +117,8 @@ def _rates(scores: Tensor, is_positive: Tensor) -> Tensor:
 def _median_adjusted_count(reached: Tensor, samples: Samples, rates: Tensor) -> Tensor:
     _, tpr, fpr = rates
     count, gap = len(tpr), tpr - fpr
+    if count == 1:  # a plain mean needs no histogram
+        return ((samples.mean(reached[:, None])[:, 0] - fpr) / gap).clamp(0, 1)
     medians = rates.new_empty(len(samples))
     for which, posts, weights in samples.blocks(1 + count // int(samples.sizes.min())):
         histograms = weights.new_zeros(len(which), count + 1)
