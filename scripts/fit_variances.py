@@ -95,7 +95,7 @@ class Case:
             cells, is_audited=reads_words
         )
         regression = Unknowns(prior, labels).regression
-        fit = regression.fit(self.starts.get(reads_words), 1e-5 if is_new_start else 1e-3)
+        fit = regression.fit(self.starts.get(reads_words), 1e-5 if is_new_start else 2e-4)
         if is_new_start:
             self.starts[reads_words] = fit
         return fit.log_evidence
@@ -213,7 +213,7 @@ def main():
     cases = [case for path in options.files for case in corpus_cases(options.rater, model, path)]
     if options.rater == "trained":
         cases += map(own_corpus_case, OWN_CORPORA)
-        usual |= {"familiar": 0.1, "corpus_distance": 0.02}
+        usual |= {"neutral": 0.5, "familiar": 0.1, "corpus_distance": 0.02}
     elif options.rater in READY_MODELS:
         usual |= {"file_gain": 1.0}
     searches = [Search(usual, reads_words=False), Search(WITH_WORDS, reads_words=True)]

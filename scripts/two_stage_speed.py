@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 from common import experiment, generated_posts, header, row, timed, times
-from sqdl.analysis.two_stage import rescore
 
 import sqdl
+from sqdl.analysis import raters
+from sqdl.analysis.imputation import sample_to_rate, with_verdicts
 from sqdl.text.posts import Posts
 
 POSTS, GROUPS, TIMED = 400_000, 20, 1_500
@@ -24,43 +25,32 @@ header("posts", "seconds", "encoding all", "ratio")
 row(f"{POSTS:,}", sampled, every * POSTS, times(every * POSTS / sampled))
 
 
-class Remembered:
-    """Stands in for the encoder, with the answers that it gave."""
-
-    def __init__(self, texts):
-        self.texts, self.answers = texts, model._pipeline.predict(Posts(texts.to_frame()))
-        self.features, self.quantifier = model._pipeline.features, model._pipeline.quantifier
-
-    def predict(self, posts):
-        return self.answers[
-            posts.table["text"].replace_strict(self.texts, range(len(self.texts))).to_numpy()
-        ]
-
-
 real = experiment("data=semeval2017_ordinal").data.load(0).test.select("group", "text")
 real = real.filter(
     pl.col("group").is_in(real["group"].value_counts(sort=True)["group"][:GROUPS].implode())
 )
-encoder = Remembered(pl.concat(model._source(real, {}).chunks())["text"].unique())
+pipeline, fast = model._rater.pipeline, model._rater.pilot
+texts = pl.concat(model._source(real, {}).chunks())["text"].unique()
+answers = pipeline.predict(Posts(texts.to_frame())).numpy()
 rows = np.random.default_rng(0).integers(len(real), size=POSTS)
 header("groups", "mean difference of shares", "pilot alone")
 for parts in (1, 100):
     many = real[rows].with_columns(group=pl.col("group") + (pl.int_range(POSTS) % parts).cast(str))
     pilot = sqdl.load("general")
-    pilot._pipeline = model._pilot
+    pilot._rater = raters.SavedModel(fast, None)
     analysis = pilot._analyse(pilot._source(many, {}, "group"), {})
     table, shares = analysis.table, []
     # As if no post were a copy of another.
     table.scored = table.scored._replace(
         texts=np.random.default_rng(0).integers(2**63, size=len(table.posts)).astype("u8")
     )
-    exact = encoder.predict(Posts(table.texts[np.arange(len(table.posts))].to_frame()))
-    evidence = table.scored.evidence._replace(probabilities=exact, described=exact)
+    own = table.texts[np.arange(len(table.posts))]
+    exact = answers[own.replace_strict(texts, range(len(texts))).to_numpy()]
+    is_drawn = sample_to_rate(table, table.scored.texts, raters.MAX_ENCODED)[1] >= 0
     whole, two_stage = (
-        replace(table, scored=table.scored._replace(evidence=evidence)),
-        replace(table),
+        with_verdicts(table, fast, pipeline, exact, is_rated)
+        for is_rated in (table.is_counted, is_drawn)
     )
-    rescore(two_stage, encoder, None)
     for each in (whole, two_stage, table):
-        shares.append(replace(analysis, table=each, _groupings={}).by(each.keys).table()["share"])
+        shares.append(replace(analysis, table=each).by(each.keys).table()["share"])
     row(GROUPS * parts, *((other - shares[0]).abs().mean() for other in shares[1:]))

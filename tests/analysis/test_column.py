@@ -113,7 +113,7 @@ def test_dressed_up_verdicts_are_one_class_each_and_the_rest_are_counted(caplog)
     found = TOOL.quantify(posts([*negative, "The tone is positive", "positive", *unreadable]))
     assert found["class"].to_list() == ["negative", "neutral", "positive"]
     assert found["share"].to_list() == pytest.approx([0.8, 0, 0.2], abs=0.03)
-    assert "unreadable tool: 4" in caplog.text
+    assert "no readable verdict: 4" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -189,7 +189,7 @@ def test_a_reply_is_read_leniently(reply, expected):
 def test_labels_overrule_a_real_but_poor_model(demo, monkeypatch, tmp_path):
     model_file = os.environ.get("SQDL_TEST_GGUF")
     if not (model_file and shutil.which("llama-server")):
-        pytest.skip("needs llama-server on PATH, and SmolLM2-135M-Instruct in SQDL_TEST_GGUF")
+        pytest.skip("needs llama-server on PATH, and SQDL_TEST_GGUF from scripts/smollm_to_gguf.py")
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]

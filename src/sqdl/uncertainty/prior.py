@@ -85,7 +85,8 @@ class Prior:
 
         variances, group = self.variances, cells.groups[self.units.cells]
         self._logs = centred_logs(self.rated)
-        self.logits = np.float32(1 + self.otherness * (variances.slope - 1)) * self._logs
+        self._slope = 1 + self.otherness * (variances.slope - 1)
+        self.logits = np.float32(self._slope) * self._logs
         self._anchors = np.zeros_like(self.logits)
         counts = self._counts
         if not self._quantifies_groups:
@@ -122,9 +123,11 @@ class Prior:
         logs, anchors = self._centred(self._logs), self._centred(self._anchors)
         lengths = self._centred(np.log1p(cells.scored.lengths[posts, None], dtype=np.float32))
         tones = self._group_tones().astype(np.float32)[self.units.cells] + self._time_tones
+        everywhere = np.ones((len(posts), 1), dtype=np.float32)
         file_variance = self.model.file_variance(self._whole, variances, of_labeller)
         terms = [
-            Term("file", file_variance, np.ones((len(posts), 1), dtype=np.float32)),
+            Term("file", file_variance, everywhere),
+            self._neutral_term(of_labeller * variances.neutral, everywhere),
             Term("length", doubt * variances.length, lengths),
             Term("sharpness", of_labeller * variances.mixing, logs, is_direction=True),
             Term("tone", doubt * variances.tone, tones, is_direction=True),
@@ -170,6 +173,13 @@ class Prior:
     def overall_shares(self) -> np.ndarray:
         """Return the whole file's shares at the prior's centre."""
         return self.units.weights @ softmax(self.logits) / self.units.weights.sum()
+
+    def _neutral_term(self, variance: float, everywhere: np.ndarray) -> Term:
+        """Let labellers differ most in what they call neutral. With no order, any class may be."""
+        if self._polarity is None:
+            return Term("neutral", variance, everywhere)
+        is_neutral = np.equal(self._polarity, 0).astype(np.float32)
+        return Term("neutral", variance, everywhere * is_neutral, is_direction=True)
 
     def _across_polarity(self, factor: float) -> np.ndarray:
         """Return the matrix that scales log-odds by `factor`, except from negative to positive."""
@@ -240,7 +250,9 @@ class Prior:
             )
             if name == "group":
                 wording = Wording.of(cells, summing(levels, levels.max() + 1))
-                variance += self.model.group_variances(wording, self.otherness)
+                # Held-out groups show the same errors, on the scale of the unscaled log-odds.
+                learned = self._slope**2 * self.model.group_variances(wording, self.otherness)
+                variance = np.maximum(variance, learned)
                 variance += self._unreliability(levels)
             terms.append(Term(name, variance + 1e-9, level=levels))
         return terms

@@ -33,6 +33,7 @@ class Variances(Component, id="variances"):
     # across the axis from negative to positive.
     cross_gain: float = 1.0
     cross_deviation: float = 1.0
+    neutral: float = 0.0  # of where the whole file draws the line between neutral and the rest
     # For a trained model, which may meet its own corpus again.
     familiar: float = 1.0  # the part of each variance that remains there
     corpus_distance: float = 1.0  # of its words, at which a file is half another corpus
