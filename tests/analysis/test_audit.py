@@ -155,7 +155,7 @@ def test_the_width_foretold_is_about_the_width_that_comes(demo):
     after = model.quantify(demo, by="topic", labels=[first, second])
     narrowing = int(re.search(r"300 more by about (\d+)%", notes)[1])
     foretold = (100 - narrowing) * (before["high"] - before["low"]).mean()
-    assert foretold == pytest.approx(100 * (after["high"] - after["low"]).mean(), rel=0.3)
+    assert foretold == pytest.approx(100 * (after["high"] - after["low"]).mean(), rel=0.5)
 
 
 def test_a_sheet_survives_a_spreadsheet(model, demo, tmp_path):

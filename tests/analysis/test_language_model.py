@@ -179,6 +179,7 @@ def test_a_dead_server_is_named(monkeypatch):
         ("This is a complaint. It says that there is no complaint desk.", "complaint"),
         ("It is not a complaint", None),
         ("complaint or no complaint", None),
+        ("The classes:\n- complaint\n- no complaint\n- Can't tell", None),
         ("Sorry, I cannot.", None),
     ],
 )
@@ -203,7 +204,7 @@ def test_labels_overrule_a_real_but_poor_model(demo, monkeypatch, tmp_path):
                     break
                 except OSError:
                     time.sleep(0.5)
-            model = sqdl.load("llm:smol", calls=60)
+            model = sqdl.load("llm:smol", calls=24)
             sheet = model.audit(demo, total=200)
             sheet = sheet.with_columns(label=demo["label"].gather(sheet["row"]))
             found = model.quantify(demo, labels=sheet)

@@ -66,6 +66,9 @@ def class_in_reply(reply: str, classes: list[str]) -> str | None:
     marks = {key: f"class{at}x" for at, key in enumerate(by_key)}
     lines = "\n".join(map(plain, reply.splitlines()))
     marked = _names_pattern(set(by_key)).sub(lambda name: marks[name[0]], lines)
+    words = re.findall(r"\w+", marked)
+    if len(set(words) & set(marks.values())) > max(2, len(set(words)) / 2):
+        return None  # it only repeats the list of classes
     found = _class_named_in(marked, _names_pattern(set(marks.values())))
     named = next((key for key, mark in marks.items() if mark == found), None)
     return None if named is None else by_key[named]

@@ -12,6 +12,7 @@ from sqdl.data.reading.unpacking import format_suffix, is_clutter
 from sqdl.errors import SqdlError
 
 _OF_A_RUN = ["run.json", "model", "logs", "wandb", "ranking.csv", "test_shares.csv"]
+_OF_A_RUN += ["samples*.parquet", "probabilities_*.parquet"]
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,9 @@ def partitions(file: Path) -> dict[str, str | None]:
 
 def _files_below(folder: Path, others: set[str]) -> list[Path]:
     records = [file for file in folder.rglob("run.json") if file.with_name("config.yaml").exists()]
-    of_runs = {record.with_name(name) for record in records for name in _OF_A_RUN}
+    of_runs = {
+        path for record in records for name in _OF_A_RUN for path in record.parent.glob(name)
+    }
     found = []
     for file in sorted(folder.rglob("*")):
         if not file.is_file() or format_suffix(file) not in (*DATA_SUFFIXES, ".zip"):
