@@ -1,10 +1,9 @@
-"""Check reasons and findings on the airline tweets: planted subjects, known complaints, chance."""
+"""Check reasons on the airline tweets: planted subjects and known complaints."""
 
 import re
 import sys
 import tempfile
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +11,10 @@ import polars as pl
 from common import experiment, header, row
 
 import sqdl
-from sqdl.analysis.findings import find
 from sqdl.analysis.reasons import Explainer
-from sqdl.api import View
 from sqdl.files import data_dir
 
-TRIALS, SHUFFLES = 10, 100
+TRIALS = 10
 SUBJECTS = {
     "de-icing": ["no de-icing fluid", "the de-icing truck"],
     "bedbugs": ["bedbugs in the seats", "the bedbugs"],
@@ -77,10 +74,6 @@ for posts in (tweets, tweets.sample(3_000, seed=0)):
         row(f"{len(posts):,}", name, *(f"{count} of {TRIALS}" for count in hits.values()))
 
 
-def analysed(posts, **options):
-    return model._analyse(model._source(posts, options, "airline", "1d"), options, view=View("1d"))
-
-
 def judge(airline, kind, phrase):
     """A phrase's category is the commonest among the airline's complaints that have it."""
     complaints = tweets.filter(pl.col("complaint") != "Can't Tell")
@@ -94,32 +87,16 @@ def judge(airline, kind, phrase):
 
 
 header("airline", "from", "phrase", "its category", "rank", "of its complaints", "of the rest's")
-contrasts, shares = model.contrast(tweets, by="airline"), analysed(tweets).by(["by:airline"])
+contrasts = model.contrast(tweets, by="airline")
+shares = model._analyse(model._source(tweets, {}, "airline"), {}).by(["by:airline"])
 explainer = Explainer(shares, shares.grouping.members, None, 1_000_000)
 negative = {"negative": np.eye(3)[model.classes.index("negative")]}
 for cell, airline in enumerate(shares.grouping.names["by:airline"]):
-    for theme in explainer.themes(np.array([cell]), negative).get("negative", []):
+    for theme in explainer.themes(shares.grouping.members[cell].indices, negative).get(
+        "negative", []
+    ):
         judge(airline, "report", theme.phrase)
     net = contrasts.filter(pl.col("class") == "net", airline=airline)
     for phrase in reasons(net) if net["difference"].item() < 0 else []:
         if not phrase.endswith(")") and not phrase.startswith("despite"):
             judge(airline, "contrast", phrase)
-
-header("shuffled into", "posts", "reports with a finding")
-rng, labelled = np.random.default_rng(0), tweets.select("text", label="sentiment")
-for name, posts, groups, options in [
-    ("6 groups, 8 days", tweets, None, {}),
-    ("6 groups, 8 days", tweets.sample(600, seed=0), None, {}),
-    ("150 groups, 8 days", tweets.sample(4_500, seed=0), 150, {}),
-    ("6 groups, 8 days, all labelled", tweets.sample(3_000, seed=0), None, {"labels": labelled}),
-]:
-    analysis, claims = analysed(posts, **options), 0
-    table = analysis.table.posts
-    if groups:
-        table = table.with_columns((pl.col("row") % groups).cast(pl.String).alias("by:airline"))
-    for _ in range(SHUFFLES):
-        analysis.table.posts = table.with_columns(
-            table.select(*analysis.table.keys, "time")[rng.permutation(len(table))]
-        )
-        claims += bool(find(replace(analysis, _groupings={}), None).found)
-    row(name, f"{len(posts):,}", f"{claims} of {SHUFFLES}")

@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -46,6 +47,7 @@ def quoted(post: str, quotes: str, length: int, around: str = "") -> str:
     return readable(post if quotes == "full" else masked(post), length, around)
 
 
+@lru_cache(maxsize=4_096)  # one post is an example in many rows of a table
 def masked(post: str) -> str:
     """Replace handles, links, email and street addresses, and phone or other long numbers."""
     text = _one_line(post)

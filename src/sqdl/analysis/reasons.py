@@ -201,7 +201,7 @@ class Explainer:
             if is_flood := bool(self._phrases.is_flood[phrase]):
                 examples = posts[own[:1]]
                 text = quoted(self._texts[int(examples[0])], self._quotes, _QUOTED)
-                text = text.replace(";", ",")
+                text = text.replace(";", ",").strip("“”")
             else:
                 text, subjects, examples = self._phrases.wording(phrase, own)
                 if subjects & said or self._is_private(text, examples):

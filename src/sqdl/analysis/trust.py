@@ -49,23 +49,27 @@ def agreement_notes(analysis: Analysis) -> list[str]:
 def forecast(shares: Shares) -> str:
     """Say how much narrower the intervals would be after a further audit."""
     analysis, members = shares.analysis, shares.grouping.members
-    if not analysis.posterior.is_open.any():
+    units = analysis.posterior.cells.units
+    left = len(np.unique(units.texts[analysis.posterior.is_open & (units.weights > 0)]))
+    if not left:
         return "Every post is labelled, so more labels cannot narrow the intervals."
-    factors = np.array(narrowing(analysis.posterior, members, _MORE_LABELS, analysis.level))
+    if not (counts := [count for count in _MORE_LABELS if count < left]):
+        rest = "the last text" if left == 1 else f"the {left} texts that have no label"
+        return f"Labelling {rest} would remove the model's error."
+    factors = np.array(narrowing(analysis.posterior, members, counts, analysis.level))
     if analysis.population:
         # Labels remove the model's error, and leave that of the sample.
         of_posts = analysis.posterior.estimate(analysis.level, members=members)
         whole = (shares.estimate.high - shares.estimate.low)[:, : analysis.posterior.classes]
         removable = min(1, np.nansum(of_posts.high - of_posts.low) / np.nansum(whole)) ** 2
         factors = np.sqrt(1 - removable * (1 - factors**2))
-    few, many = (5 * round(20 * (1 - factor)) for factor in factors)
+    gains = [min(95, 5 * round(20 * (1 - factor))) for factor in factors]
     more = " more" if analysis.labels else ""
-    if not many:
-        return f"Labelling {_MORE_LABELS[1]}{more} posts would hardly narrow the intervals."
-    return (
-        f"Labelling {_MORE_LABELS[0]}{more} posts from `sqdl audit` would narrow the intervals by "
-        f"about {few}%, and {_MORE_LABELS[1]}{more} by about {many}%."
-    )
+    if not gains[-1]:
+        return f"Labelling {counts[-1]}{more} posts would hardly narrow the intervals."
+    line = f"Labelling {counts[0]}{more} posts from `sqdl audit` would narrow the intervals by "
+    line += f"about {gains[0]}%"
+    return f"{line}, and {counts[1]}{more} by about {gains[1]}%." if len(counts) > 1 else f"{line}."
 
 
 def _out_of_reach(analysis: Analysis) -> list[str]:

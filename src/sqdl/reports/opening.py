@@ -123,7 +123,9 @@ def _picture(words: Wording, shares: Shares, row: int, where: str = "") -> str:
         if shares.counted[row] < shares.grouping.sizes[row]:
             posts = f"the {posts} with any weight"
         posts += f", weighted by {shares.analysis.options.weight}"
-    named = np.sort(np.argsort(-values[: len(classes)])[:_NAMED_CLASSES]).tolist()
+    named = np.argsort(-values[: len(classes)])[:_NAMED_CLASSES].tolist()
+    if words.is_net:
+        named.sort()
     names = classes if words.is_sentiment else [f"“{name}”" for name in classes]
     parts = [f"{percent(values[at])} {names[at]}" for at in named]
     parts[0] = f"{percent(values[named[0]])} are {names[named[0]]}"

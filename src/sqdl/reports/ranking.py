@@ -12,7 +12,7 @@ from sqdl.reports.tables import percent
 from sqdl.reports.wording import Wording, counted, group_name
 
 _HEAD = 20
-_NARROW = 500  # below this width, a row takes two lines
+_NARROW = 500  # below this width, a row takes three lines
 
 
 @dataclass
@@ -34,8 +34,9 @@ class _Layout(NamedTuple):
     """Where a row's parts lie. Spans are from left to right."""
 
     height: float
-    text_y: float
-    bars_y: float
+    name_y: float
+    scale_y: float  # and the value's
+    stack_y: float
     name_width: float
     value_x: float  # where the value ends and its interval begins
     scale: tuple[float, float]
@@ -63,10 +64,10 @@ def draw_ranking(
     rows: list[Row], name: str, column: int, colours: list[str], words: Wording, width: float
 ) -> Drawing:
     if width < _NARROW:
-        layout = _Layout(46, 14, 33, width - 130, width - 92, (6, 0.47 * width), (width / 2, width))
+        layout = _Layout(68, 14, 33, 54, width, width - 92, (6, width - 135), (2, width))
     else:
-        scale, stack = (0.33 * width, 0.61 * width), (0.79 * width, width)
-        layout = _Layout(30, 15, 15, 0.32 * width, 0.67 * width, scale, stack)
+        scale, stack = (0.4 * width, 0.64 * width), (0.8 * width, width)
+        layout = _Layout(30, 15, 15, 15, 0.39 * width, 0.69 * width, scale, stack)
     drawing = Drawing(width, _HEAD + layout.height * len(rows) + 2, name)
     ends = [-1, 0, 1] if words.is_net else [0, 0.5, 1]
     places = np.linspace(*layout.scale, 3).tolist()
@@ -78,8 +79,8 @@ def draw_ranking(
             ground = rectangle(0, top, width, top + layout.height)
             drawing.shapes.append(Shape([ground], GRID, opacity=0.6))
         drawing.line([(0, top), (width, top)], GRID)
-        _add_text(drawing, row, column, words, layout, top + layout.text_y)
-        y = top + layout.bars_y
+        _add_text(drawing, row, column, words, layout, top)
+        y = top + layout.scale_y
         drawing.line([(places[0], y), (places[2], y)], GRID)
         if words.is_net:
             drawing.line([(places[1], y - 9), (places[1], y + 9)], PALE)
@@ -88,17 +89,19 @@ def draw_ranking(
             colour = RED if row.value < 0 else BLUE
             drawing.shapes.append(Shape([rectangle(low, y - 4, high, y + 4)], colour, opacity=0.3))
             drawing.line([(value, y)], colour, 10)
-        _add_stack(drawing, row.shares, colours, layout.stack, y)
+        _add_stack(drawing, row.shares, colours, layout.stack, top + layout.stack_y)
     return drawing
 
 
 def _add_text(
-    drawing: Drawing, row: Row, column: int, words: Wording, layout: _Layout, y: float
+    drawing: Drawing, row: Row, column: int, words: Wording, layout: _Layout, top: float
 ) -> None:
     posts = counted(row.posts, "post") + (" †" if row.is_flagged else "")
     name = shortened(row.name, layout.name_width - text_width(posts, 11) - 10, 13)
+    y = top + layout.name_y
     drawing.write(2, y, name, colour=INK, size=13, is_bold=row.is_focus)
     drawing.write(layout.name_width - 4, y, posts, "end", size=11)
+    y = top + layout.scale_y
     if np.isnan(row.value):
         drawing.write(layout.value_x, y, "none", "end")
         return

@@ -66,12 +66,15 @@ def record_of(
     files = [path for path in dict.fromkeys([*source.paths, *other_inputs]) if path.is_file()]
     names = Counter(path.name for path in files)
     checksums = [(_name(path, names), sha256(path)) for path in files]
-    if saved := [path for path in of_model if path.is_file()]:
-        checksums.append((f"the model {model}", _model_checksum(saved)))
+    if saved_model := [path for path in of_model if path.is_file()]:
+        checksums.append((f"the model {model}", _model_checksum(saved_model)))
     if not source.paths:
         checksums.insert(0, ("the table of posts, as read", _posts_checksum(analysis)))
     if analysis.sheets is not None:
-        tables = analysis.sheets.filter(~pl.col("file").map_elements(os.path.exists, pl.Boolean))
+        on_disk = [
+            name for name in analysis.sheets["file"].unique() if Path(name).expanduser() in files
+        ]
+        tables = analysis.sheets.filter(~pl.col("file").is_in(on_disk))
         if len(tables):
             content = tables.select("text", "answer").write_csv().encode()
             checksums.append(("the table of labels, as read", hashlib.sha256(content).hexdigest()))
@@ -97,7 +100,7 @@ def methods(words: Wording, record: Record) -> list[str]:
         f"estimated with sqdl {record.version} and the model “{record.model}”."
     )
     if not words.has_model:
-        shares = shares.replace("and the model “custom”", "from the labels and the posts' words")
+        shares += " It learns the classes from the labels and the posts' words alone."
     if analysis.question and analysis.question.text:
         shares += f" The question was “{analysis.question.text}”"
     if analysis.options.where:
@@ -155,9 +158,9 @@ def _on_sheet(sheet: pl.DataFrame, labelled: int) -> str:
     strata += [key for key in ("topic", "period") if first[f"has_{key}"] and key not in strata]
     if strata:
         line += f", stratified by {joined(strata)}"
-    line += ", with known chances that were higher where the model was unsure"
+    line += ", with known and unequal chances"
     if first["drawn_weight"]:
-        line += f" or {first['drawn_weight']} was high"
+        line += f" that grew with “{first['drawn_weight']}”"
     return f"{line}. Of those, {labelled:,} were labelled, and used to correct all shares."
 
 
