@@ -14,7 +14,7 @@ from common import experiment, header, row
 import sqdl
 from sqdl.files import data_dir
 
-TRIALS = int(sys.argv[1]) if len(sys.argv) > 1 else 20
+TRIALS = int(sys.argv[1]) if len(sys.argv) > 1 else 50
 START, DAYS = datetime(2026, 3, 1), 14
 CLASSES = ["negative", "neutral", "positive"]
 logging.disable(logging.WARNING)

@@ -152,3 +152,16 @@ def test_help_explains_every_option(method):
     names = inspect.signature(getattr(TOOL, method)).parameters
     assert {"labels", "topic", "weight", "where"} <= set(names)
     assert all(f"    {name}: " in getattr(TOOL, method).__doc__ for name in names)
+
+
+def test_the_methods_give_the_coders_agreement_and_the_kind_of_interval(chatter, tmp_path):
+    posts = chatter(200)
+    sheet = TOOL.audit(posts, total=40)
+    first = sheet.with_columns(label=posts["tool"].gather(sheet["row"]))
+    second = first.with_columns(first["label"].clone().scatter([0, 1, 2], "neutral"))
+    TOOL.quantify(posts, labels=[first, second], population=True, report=tmp_path / "r.html")
+    methods = text_of(tmp_path / "r.html").partition("Methods")[2].partition("The data")[0]
+    assert "Krippendorff" in methods
+    assert "Of those, 40 were labelled" in methods
+    assert "credible interval for the population" in methods
+    assert "quantify(posts, population=True, labels=[labels, labels]" in methods
