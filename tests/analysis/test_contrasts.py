@@ -138,9 +138,9 @@ def test_topics_from_a_file(model, tmp_path):
     ("cells", "classes", "shares"),
     [
         (
-            ["Positive", "POSITIVE", "Positive", "negative", None, None],
+            ["Positive", "POSITIVE", "Positive", "negative", "positive", "Positive"],
             "negative neutral Positive",
-            [0.25, 0, 0.75],
+            [1 / 6, 0, 5 / 6],
         ),
         (["joy", "anger", "joy", "joy", "joy", "joy"], "anger joy", [1 / 6, 5 / 6]),
         ([0.9, -0.4, 0.0, 0.02, 0.3, 0.3], "negative neutral positive", [1 / 6, 1 / 3, 0.5]),
