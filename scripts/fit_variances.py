@@ -222,7 +222,12 @@ def main():
     if options.rater == "custom":
         # It always reads the words. What its corpora cannot show is taken from `general`.
         own = {name: WITH_WORDS[name] for name in WITH_WORDS if name not in ("tone", "period")}
-        searches = [Search(own | {"words": 2.0, "file": 1.0, "sentiment": 0.1}, reads_words=True)]
+        searches = [
+            Search(
+                own | {"words": 2.0, "file": 1.0, "sentiment": 0.1, "unevenness": 1.0},
+                reads_words=True,
+            )
+        ]
         values = asdict(Variances.fitted("general")) | {"with_words": values["with_words"]}
         values |= {"longer": 0.0, "cross_gain": 1.0, "cross_deviation": 1.0, "file_gain": 0.0}
     for search in searches:

@@ -79,8 +79,8 @@ def test_a_flood_of_copies_is_asked_about_once_and_fixed(model, demo):
 
 
 def test_labels_correct_groups_that_have_none(model, strict):
-    before = errors(model.quantify(strict, by="topic"), strict)[0]
     early = strict["topic"].rank("dense") <= 12
+    before = errors(model.quantify(strict.filter(~early), by="topic"), strict)[0]
     sheet = filled(model.audit(strict.filter(early), by="topic"), strict.filter(early)).drop("row")
     for posts in (strict, strict.filter(~early)):  # with the labelled posts, and without
         shares = model.quantify(posts, by="topic", labels=sheet)

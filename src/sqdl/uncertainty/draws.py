@@ -33,7 +33,7 @@ class Draws:
     ):
         self.count, self._terms, self._strata = count, unknowns.terms, strata
         self._probabilities, self._centres, self._claims = probabilities, centres, claims
-        rng = np.random.default_rng(0)
+        rng, self._centres_levels = np.random.default_rng(0), unknowns.centres_levels
         self._shifts = unknowns.sampler(count, rng)
         texts = strata.shared_texts.max(initial=-1) + 1
         self._uniforms = Noise(rng.random(_UNIFORMS, np.float32), texts, count, rng)
@@ -80,11 +80,16 @@ class Draws:
         """Draw the share of each class in each stratum, as [strata, columns, draws]."""
         centres = (strata.averages @ self._probabilities).clip(min=1e-30)[:, :, None]
         shifts = self._shifts(self._terms.rows(strata.averages), strata.cells)
-        shares = softmax(np.log(centres) + shifts)
-        # Labels skew the posterior, which a normal law cannot show. The mode of the log-odds then
-        # gives about the mean share, as it does exactly for a beta law. Move the draws to it.
-        for _ in range(_CENTRING_STEPS if self._claims is None else 0):
-            shares = normalised(shares * (centres / shares.mean(2, keepdims=True).clip(min=1e-30)))
+        logits = np.log(centres) + shifts.of_levels
+        if self._claims is None:
+            # Labels skew the posterior, which a normal law cannot show. The mode of the log-odds
+            # then gives about the mean share, as it does exactly for a beta law.
+            shares = _with_means(softmax(logits + shifts.of_file), centres)
+        elif self._centres_levels:
+            logits = np.log(_with_means(softmax(logits), centres).clip(min=1e-30))
+            shares = softmax(logits + shifts.of_file)
+        else:
+            shares = softmax(logits + shifts.of_file)
 
         shares = shares.astype(float)
         # A single text takes the class that a uniform number falls in, which its copies share.
@@ -103,6 +108,13 @@ class Draws:
         counts = rng.multinomial(trials, chances.swapaxes(1, 2)).swapaxes(1, 2)
         shares[several] = counts / trials[:, :, None]
         return shares
+
+
+def _with_means(shares: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Scale the odds of all draws alike, until each stratum's draws have these means."""
+    for _ in range(_CENTRING_STEPS):
+        shares = normalised(shares * (means / shares.mean(2, keepdims=True).clip(min=1e-30)))
+    return shares
 
 
 def _recentred(shares: np.ndarray, centres: np.ndarray, claims: np.ndarray) -> np.ndarray:

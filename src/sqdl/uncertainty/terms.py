@@ -33,12 +33,6 @@ class Rows(NamedTuple):
     directions: np.ndarray  # [rows, classes, directions]
     level_effects: LevelEffects
 
-    def shifts(self, drawn: Coefficients) -> np.ndarray:
-        """Return what draws add to the logits, given the sum of each row's levels' unknowns."""
-        shifts = np.tensordot(self.covariates, drawn.of_covariates, 1)
-        shifts += self.directions @ drawn.of_directions
-        return shifts + self.level_effects.of(drawn.offsets)
-
 
 class Terms:
     """The terms of a prior, sorted by kind. `columns` are the classes, and any `irrelevant`."""

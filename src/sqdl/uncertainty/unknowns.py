@@ -11,6 +11,7 @@ from scipy import sparse
 from sqdl.uncertainty import heavy_tails
 from sqdl.uncertainty.cells import summing
 from sqdl.uncertainty.design import SheetEffects, sheet_effects
+from sqdl.uncertainty.error_model import TRAINED
 from sqdl.uncertainty.labels import Labels, RandomLabels
 from sqdl.uncertainty.laplace import Coefficients, Laplace, Offsets, Regression
 from sqdl.uncertainty.odds import centred_logs, normalised, softmax
@@ -31,6 +32,13 @@ class Noise:
 
     def __getitem__(self, unknowns: np.ndarray) -> np.ndarray:
         return self._slices[self._starts[unknowns]]
+
+
+class Shifts(NamedTuple):
+    """Draws of what is added to some rows' logits, as [rows, classes, draws]."""
+
+    of_levels: np.ndarray
+    of_file: np.ndarray
 
 
 class _LevelDraws(NamedTuple):
@@ -58,6 +66,8 @@ class Unknowns:
 
     def __init__(self, prior: Prior, labels: Labels | None):
         self._prior = prior
+        # A trained quantifier was fitted to be right on average over held-out groups.
+        self.centres_levels = prior.model.rater == TRAINED
         columns = prior.classes if labels is None else labels.answers.shape[1]
         terms, random = prior.terms(), None if labels is None else labels.random
         if random is not None:
@@ -92,9 +102,7 @@ class Unknowns:
             self.terms.add_shifts(logits, centre._replace(offsets=of_units))
         return softmax(logits)
 
-    def sampler(
-        self, count: int, rng: np.random.Generator
-    ) -> Callable[[Rows, np.ndarray], np.ndarray]:
+    def sampler(self, count: int, rng: np.random.Generator) -> Callable[[Rows, np.ndarray], Shifts]:
         """Return a function from rows and their cells to draws of their logits, less the centre."""
         terms = self.terms
         chances = [self._common_prior] * len(terms.offsets)
@@ -122,10 +130,12 @@ class Unknowns:
             noise = Noise(buffer, len(variances), count, rng)
             by_level.append(_LevelDraws(levels, variances, common, noise, place, offsets))
 
-        def shifts(rows: Rows, cells: np.ndarray) -> np.ndarray:
+        def shifts(rows: Rows, cells: np.ndarray) -> Shifts:
             distinct, of_row = np.unique(cells, return_inverse=True)
             offsets = np.sum([term.of(distinct) for term in by_level], axis=0)
-            return rows.shifts(Coefficients(offsets[of_row], of_covariates, of_directions))
+            shared = np.tensordot(rows.covariates, of_covariates, 1)
+            shared += rows.directions @ of_directions
+            return Shifts(rows.level_effects.of(offsets[of_row]), shared)
 
         return shifts
 
