@@ -2,9 +2,9 @@
 
     python scripts/fit_variances.py general FILE...
 
-The rater is a ready model, `trained`, `untested` or `custom`. Each FILE is a corpus with the columns `group`,
-`label` and `text`. Where all its groups end in a date or a day's number, as in "Delta 02-19", it
-also serves with those as periods.
+The rater is a ready model, `trained`, `untested` or `custom`. Each FILE is a corpus with the
+columns `group`, `label` and `text`. Where all its groups end in a date or a day's number, as in
+"Delta 02-19", it also serves with those as periods.
 
 The result goes into src/sqdl/uncertainty/variances.json. `--left-out` also repeats the fit without
 each corpus in turn, for scripts/left_out_scores.py.
