@@ -74,8 +74,8 @@ def test_descriptions_tell_the_classes_apart_before_labels_can(posts, tmp_path):
         posts, labels=one, labels_are_random=True
     )
     for name, letter in names.items():
-        own = found[f"p_{letter}"]
-        assert own.filter(posts["label"] == name).mean() > 1.5 * own.mean()
+        own, is_of_class = found[f"p_{letter}"], posts["label"] == name
+        assert own.filter(is_of_class).mean() > 1.5 * own.filter(~is_of_class).mean()
 
 
 def test_a_question_goes_through_the_commands(command, posts, tmp_path, monkeypatch):

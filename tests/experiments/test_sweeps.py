@@ -185,6 +185,6 @@ def test_every_preset_builds_at_both_ends_of_its_sweep(experiment, name):
         setup = experiment(
             f"experiment={name}", *(f"{key}={each[end]}" for key, each in values.items())
         )
-        is_toned = name in ("ready_general", "ready_accurate")
+        is_toned = name.startswith("ready_")
         others = "toned" if is_toned else "cc"
         assert list(setup.quantifiers) == ["group_calibrated" if name == "accurate" else others]

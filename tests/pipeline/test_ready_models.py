@@ -52,6 +52,7 @@ def test_it_is_small_ordered_and_made_by_its_preset(name, experiment):
     assert sum(file.stat().st_size for file in (READY_FOLDER / name).iterdir()) < 10**7
     assert (pipeline.classes, pipeline.ordered) == (CLASSES, True)
     assert (pipeline.features, pipeline.quantifier) == (preset.features, preset.quantifier)
+    assert pipeline.error_model.variances == preset.error_model.variances
 
 
 @pytest.mark.parametrize("name", READY_MODELS)

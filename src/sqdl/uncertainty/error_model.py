@@ -21,7 +21,7 @@ from sqdl.uncertainty.variances import Variances
 TRAINED, UNTESTED, CUSTOM = "trained", "untested", "custom"
 TINY_GROUP = 5  # below so many posts, a quantifier's error hardly grows any more
 
-_FOREIGN = 30.0  # an assumption: it gives posts in wholly unknown words an interval from 0 to 1
+_FOREIGN = 100.0  # an assumption: it gives posts in wholly unknown words an interval from 0 to 1
 _SOFTENING = 0.4  # added to an untested rater's probabilities, since it may be sure and wrong
 _FLAGGED_LENGTH = 1.0  # in logarithms: nearly three times the training posts' length
 _BLOCK = 50_000

@@ -3,6 +3,7 @@
 import pytest
 
 from sqdl.analysis.sheets import read_sheets
+from sqdl.data.reading.options import ReadOptions
 from sqdl.errors import SqdlError
 
 CLASSES = ["negative", "neutral", "positive"]
@@ -10,7 +11,7 @@ GOOD, BAD = "A very good ride", "A very bad ride"
 
 
 def answers(sheet):
-    rows = read_sheets([sheet], CLASSES, [], False, None).drop_nulls("answer")
+    rows = read_sheets([sheet], CLASSES, ReadOptions(), False).drop_nulls("answer")
     return [(text, CLASSES[answer]) for text, answer in rows.select("text", "answer").rows()]
 
 
