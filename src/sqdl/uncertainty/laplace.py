@@ -156,7 +156,8 @@ class Regression:
     def _level_blocks(self) -> np.ndarray:
         """How a level's unknowns move each label's logits, as [labels, width, unknowns]."""
         shape, leaning = self.level_effects
-        shape = self._basis.T @ shape @ self._basis
+        # Rounding restores exact zeros, which keep the design sparse with many classes.
+        shape = (self._basis.T @ shape @ self._basis).round(12)
         return np.dstack(
             [np.broadcast_to(shape, (len(leaning), *shape.shape)), leaning @ self._basis]
         )
