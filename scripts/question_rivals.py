@@ -44,8 +44,11 @@ def rivals(posts, vectors, seed):
             plain, corrected = probabilities[own, at].mean(), None
             if len(known) > 1:
                 given = answers[known, at], probabilities[known, at], probabilities[unknown, at]
-                bounds = (bound.item() for bound in ppi_mean_ci(*given, alpha=0.1))
-                corrected = np.clip([ppi_mean_pointestimate(*given).item(), *bounds], 0, 1)
+                # PPI++ cannot tune its weight for a class that is never predicted.
+                lam = None if probabilities[own, at].any() else 0
+                bounds = (bound.item() for bound in ppi_mean_ci(*given, alpha=0.1, lam=lam))
+                share = ppi_mean_pointestimate(*given, lam=lam).item()
+                corrected = np.clip([share, *bounds], 0, 1)
             rows["MiniLM and a regression"].append((group, name, plain, np.nan, np.nan))
             values = (plain, 0.0, 1.0) if corrected is None else corrected
             rows["the same, then PPI++"].append((group, name, *values))
