@@ -17,6 +17,7 @@ import torch
 
 import sqdl
 from sqdl.cache import digest
+from sqdl.data.download import fetch
 from sqdl.experiments import entry  # noqa: F401  (registers a resolver)
 from sqdl.experiments.build import build_experiment
 from sqdl.features.embedding_store import EmbeddingStore
@@ -61,6 +62,13 @@ def corpus_test_posts(name):
     group = "group" if "group" in corpus.test.columns else pl.lit("all")
     labels = pl.Series(corpus.classes).gather(corpus.test["label"])
     return corpus.test.select("text", group=group, label=labels)
+
+
+def distinct_airline_posts():
+    """Return the airline corpus as `text` and `label`, with each text once."""
+    tweets = pl.read_csv(fetch("airline/Tweets.csv"))
+    posts = tweets.select("text", label="airline_sentiment")
+    return posts.unique("text", keep="first", maintain_order=True)
 
 
 def open_rater(rater):

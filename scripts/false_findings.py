@@ -5,16 +5,15 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import polars as pl
-from common import experiment, header, row
+from common import header, row
 
 import sqdl
 from sqdl.analysis.findings import find
 from sqdl.api import View
-from sqdl.files import data_dir
+from sqdl.data.download import fetch
 
 SHUFFLES = 100
-experiment("data=airline").data.load(0)  # downloads it
-tweets = pl.read_csv(data_dir() / "airline" / "Tweets.csv").select(
+tweets = pl.read_csv(fetch("airline/Tweets.csv")).select(
     "text",
     "airline",
     complaint=pl.col("negativereason").fill_null("none"),

@@ -9,21 +9,16 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
-from common import experiment, header, row
+from common import distinct_airline_posts, header, row
 
 import sqdl
-from sqdl.files import data_dir
 
 TRIALS = int(sys.argv[1]) if len(sys.argv) > 1 else 50
 START, DAYS = datetime(2026, 3, 1), 14
 CLASSES = ["negative", "neutral", "positive"]
 logging.disable(logging.WARNING)
 model = sqdl.load("general")
-experiment("data=airline").data.load(0)  # downloads it
-tweets = pl.read_csv(data_dir() / "airline" / "Tweets.csv").select(
-    "text", label="airline_sentiment"
-)
-tweets = tweets.unique("text", keep="first", maintain_order=True)
+tweets = distinct_airline_posts()
 OF_CLASS = [tweets.filter(label=name) for name in CLASSES]
 
 

@@ -8,23 +8,17 @@ import sys
 from collections import defaultdict
 
 import numpy as np
-import polars as pl
-from common import experiment, header, row
+from common import distinct_airline_posts, header, row
 from ppi_py import ppi_mean_ci
 from scipy.stats import binomtest
 
 import sqdl
-from sqdl.files import data_dir
 
 TRIALS = int(sys.argv[1]) if len(sys.argv) > 1 else 100
 POSTS, LABELS, LEVEL = 600, 100, 0.9
 logging.disable(logging.WARNING)
 model = sqdl.load("general")
-experiment("data=airline").data.load(0)  # downloads it
-corpus = pl.read_csv(data_dir() / "airline" / "Tweets.csv").select(
-    "text", label="airline_sentiment"
-)
-corpus = corpus.unique("text", keep="first", maintain_order=True)
+corpus = distinct_airline_posts()
 rng = np.random.default_rng(0)
 # Weights that go with the classes, as those of a survey may.
 factors = np.where(corpus["label"] == "negative", 1, 2)

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from common import experiment, header, row
+from common import header, row
 
 import sqdl
 from sqdl.analysis.reasons import Explainer
-from sqdl.files import data_dir
+from sqdl.data.download import fetch
 
 TRIALS = 10
 SUBJECTS = {
@@ -23,8 +23,7 @@ SUBJECTS = {
     "kiosk": ["the kiosk outage", "every kiosk down"],
 }
 model = sqdl.load(sys.argv[1] if len(sys.argv) > 1 else "general")
-experiment("data=airline").data.load(0)  # downloads it
-tweets = pl.read_csv(data_dir() / "airline" / "Tweets.csv").select(
+tweets = pl.read_csv(fetch("airline/Tweets.csv")).select(
     "text",
     "airline",
     complaint="negativereason",
